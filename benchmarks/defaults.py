@@ -1,0 +1,178 @@
+"""Measure what default settings reach, beside scikit-learn's nearest estimator."""
+
+import time
+import tracemalloc
+import warnings
+
+import numpy as np
+from scipy.ndimage import shift
+from scipy.special import logsumexp
+from sklearn import datasets, neural_network
+from sklearn.linear_model import LogisticRegression
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
+
+from skdbn import BernoulliRBM, DBNClassifier, DiscriminativeRBMClassifier, GaussianRBM
+
+from .data import binary_split, grey, load
+
+REPEATS = 1
+FOLDS = {"n_splits": 5, "shuffle": True, "random_state": 0}
+
+
+def table(name):
+    if name == "95:5":
+        return datasets.make_classification(2000, weights=[0.95], n_informative=5, random_state=0)
+    return getattr(datasets, f"load_{name}")(return_X_y=True)
+
+
+def timed(call, *arguments):
+    start = time.perf_counter()
+    return call(*arguments), time.perf_counter() - start
+
+
+def accuracy(model, X, y, scoring=None):
+    return 100 * cross_val_score(model, X, y, cv=StratifiedKFold(**FOLDS), scoring=scoring).mean()
+
+
+def tables(seed, **ours):
+    """Five-fold accuracy in percent; balanced accuracy for the 95:5 table."""
+    models = {
+        "scaled MLP": make_pipeline(
+            StandardScaler(), neural_network.MLPClassifier(random_state=seed)
+        ),
+        "DBNClassifier": DBNClassifier(**ours),
+        "DiscriminativeRBMClassifier": DiscriminativeRBMClassifier(**ours),
+    }
+    for name in ("iris", "wine", "breast_cancer", "digits", "95:5"):
+        scoring = "balanced_accuracy" if name == "95:5" else None
+        yield name, {key: accuracy(model, *table(name), scoring) for key, model in models.items()}
+
+
+def units(seed, **ours):
+    """Five-fold accuracy in percent of logistic regression on BernoulliRBM's features."""
+    steps = BernoulliRBM(**ours), LogisticRegression(max_iter=1000)
+    X, y = table("digits")
+    model = make_pipeline(*steps)
+    yield "digits", {"raw": accuracy(model, X, y), "over 16": accuracy(model, X / 16, y)}
+    scaled = make_pipeline(MinMaxScaler(), *steps)
+    yield (
+        "wine",
+        {"raw": accuracy(model, *table("wine")), "min-max": accuracy(scaled, *table("wine"))},
+    )
+
+
+def example(seed, **ours):
+    """The settings of scikit-learn's RBM example, on digits shifted by a pixel each way."""
+    X, y = table("digits")
+    moves = (0, 0), (-1, 0), (0, -1), (0, 1), (1, 0)
+    X = np.concatenate([shift(X.reshape(-1, 8, 8), (0, *move), order=0) for move in moves])
+    X, y = minmax_scale(X.reshape(-1, 64).astype(np.float32)), np.tile(y, 5)
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=0)
+    for name, rbm in [
+        ("scikit-learn", neural_network.BernoulliRBM(random_state=seed)),
+        ("skdbn", BernoulliRBM(**ours)),
+    ]:
+        rbm.set_params(n_components=100, learning_rate=0.06, n_iter=10)
+        H, seconds = timed(rbm.fit_transform, X_train)
+        logistic = LogisticRegression(solver="newton-cg", C=6000).fit(H, y_train)
+        yield (
+            name,
+            {"accuracy": 100 * logistic.score(rbm.transform(X_test), y_test), "RBM s": seconds},
+        )
+
+
+def images(seed, **ours):
+    """Test error in percent with two layers of 500 units, and peak memory beyond the input."""
+    for name in ("mnist", "fashion_mnist"):
+        data = load(name)
+        for label, model, convert in [
+            ("MLPClassifier", neural_network.MLPClassifier((500, 500), random_state=seed), grey),
+            ("DBNClassifier", DBNClassifier((500, 500), **ours), grey),
+            ("DBNClassifier on 0-255", DBNClassifier((500, 500), **ours), np.asarray),
+        ]:
+            X = convert(data["X_train"])
+            if traced := convert is np.asarray:  # tracing slows the fit
+                tracemalloc.start()
+            _, seconds = timed(model.fit, X, data["y_train"])
+            cost = {"MB": tracemalloc.get_traced_memory()[1] / 1e6} if traced else {"s": seconds}
+            tracemalloc.stop()
+            error = 100 * (1 - model.score(convert(data["X_test"]), data["y_test"]))
+            yield f"{name}, {label}", {"error": error, **cost}
+
+
+def likelihood(seed, **ours):
+    """Test log-likelihood in nats, by forward and by reverse AIS."""
+
+    def measure(rbm, name):
+        train, test = binary_split(name)
+        _, fit_seconds = timed(rbm.fit, train)
+        log_z, ais_seconds = timed(rbm.log_partition)
+        score = rbm.score(test)
+        reverse = score + log_z.value - log_z.reverse
+        return {"score": score, "reverse": reverse, "fit s": fit_seconds, "log Z s": ais_seconds}
+
+    for name in ("dna", "mushrooms", "nips"):
+        yield f"{name}, 200 units", measure(BernoulliRBM(200, **ours), name)
+    yield "mnist, 500 units", measure(BernoulliRBM(500, **ours), "mnist")
+    yield (
+        "mnist, 100 units, 1 epoch",
+        measure(BernoulliRBM(100, n_iter=1, batch_size=100, learning_rate=0.3, **ours), "mnist"),
+    )
+    theirs = neural_network.BernoulliRBM(500, learning_rate=0.02, batch_size=100, n_iter=10)
+    _, seconds = timed(theirs.fit, binary_split("mnist")[0].astype(np.float32))
+    yield "mnist, scikit-learn's 10 epochs", {"fit s": seconds}
+
+
+class MixtureByBIC(GaussianMixture):
+    def fit(self, X, y=None):
+        bics = [GaussianMixture(size, random_state=0).fit(X).bic(X) for size in range(1, 7)]
+        self.set_params(n_components=1 + int(np.argmin(bics)), random_state=0)
+        return super().fit(X)
+
+
+def gaussian(seed, **ours):
+    """Held-out log-density in nats."""
+    rng, angles = np.random.default_rng(0), np.arange(8) * np.pi / 4
+    centers = np.column_stack([np.cos(angles), np.sin(angles)])
+    train, test = centers[rng.integers(8, size=(2, 2000))] + rng.normal(0, 0.1, (2, 2000, 2))
+    rbm = GaussianRBM(**ours).fit(train)
+    to_test, to_samples = (((X[:, None] - centers) ** 2).sum(2) for X in (test, rbm.sample(2000)))
+    yield (
+        "ring",
+        {
+            "truth": (logsumexp(-to_test / 0.02, axis=1) - np.log(8 * 0.02 * np.pi)).mean(),
+            "GaussianRBM": rbm.score(test),
+            "% of samples in the rarest cluster": np.bincount(
+                to_samples.argmin(1), minlength=8
+            ).min()
+            / 20,
+        },
+    )
+    models = {
+        "one Gaussian": GaussianMixture(),
+        "mixture by BIC": MixtureByBIC(),
+        "GaussianRBM": rbm,
+    }
+    for name in ("iris", "wine", "breast_cancer"):
+        X, folds = table(name)[0], KFold(**FOLDS)
+        yield (
+            name,
+            {key: cross_val_score(model, X, cv=folds).mean() for key, model in models.items()},
+        )
+
+
+SUITES = {suite.__name__: suite for suite in (tables, units, example, gaussian, likelihood, images)}
+
+
+def run(names, device, n_seeds):
+    warnings.filterwarnings("ignore", module="sklearn")
+    for name in names or SUITES:
+        print(f"\n{name}: {SUITES[name].__doc__}")
+        for seed in range(n_seeds):
+            for label, figures in SUITES[name](seed, random_state=seed, device=device):
+                print(
+                    f"  {label}:", ", ".join(f"{k} {v:.2f}" for k, v in figures.items()), flush=True
+                )

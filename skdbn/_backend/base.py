@@ -1,0 +1,142 @@
+"""What the mathematics may ask of a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import copy
+from typing import Any, Self, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+Array: TypeAlias = Any  # an ndarray or a Tensor, whichever the backend makes
+Seed: TypeAlias = tuple[int, ...]
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class Backend(ABC):
+    """Arrays of one precision on one device, and a stream of random numbers.
+
+    Operators and the functions that NumPy and PyTorch spell alike are used as they
+    are, the latter through `lib` and `special`. The methods cover the operations that
+    the two spell differently or that a device can fuse.
+    """
+
+    lib: Any
+    special: Any
+    #: Cells in a block of rows that is worth one round of operations.
+    block_cells: int
+    #: Whether `asarray` leaves a sparse matrix sparse.
+    keeps_sparse: bool
+
+    def __init__(self, dtype: DTypeLike, seed: Seed) -> None:
+        self.dtype = np.dtype(dtype)
+        self.seed = seed
+
+    def spawn(self, *key: int) -> Self:
+        """Return this backend with an independent random stream, named by `key`."""
+        child = copy(self)
+        child.seed = (*self.seed, len(key), *key)
+        vars(child).pop("_generator", None)
+        return child
+
+    def row_blocks(self, n_rows: int, width: int) -> list[slice]:
+        """Cut `n_rows` rows of `width` cells into blocks."""
+        size = max(32, self.block_cells // width)
+        return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+    @abstractmethod
+    def asarray(self, values: Any) -> Array:
+        """Bring host values to the device. The result may share their memory."""
+
+    @abstractmethod
+    def indices(self, values: np.ndarray) -> Array:
+        """Bring row numbers to the device."""
+
+    @abstractmethod
+    def to_numpy(self, x: Array) -> np.ndarray:
+        """Bring an array to the host. The result may share its memory."""
+
+    @abstractmethod
+    def zeros(self, *shape: int) -> Array:
+        """Make an array of zeros."""
+
+    @abstractmethod
+    def copy(self, x: Array) -> Array:
+        """Copy an array; a sparse one becomes dense."""
+
+    @abstractmethod
+    def assign(self, out: Array, x: Array) -> None:
+        """Write `x`, which may be sparse, into `out`."""
+
+    @abstractmethod
+    def cache_cells(self) -> int:
+        """Return how many cells of data may be kept on the device."""
+
+    @abstractmethod
+    def affine(self, x: Array, weights: Array, bias: Array, out: Array = None) -> Array:
+        """Return ``x @ weights + bias``; `x` may be sparse."""
+
+    @abstractmethod
+    def product(self, a: Array, b: Array, out: Array) -> None:
+        """Write ``a @ b`` into `out`; `a` may be sparse."""
+
+    @abstractmethod
+    def add_product(self, out: Array, a: Array, b: Array) -> None:
+        """Add ``a.T @ b`` to `out`."""
+
+    def deferring(self, matrix: Array, n_rows: int) -> AbstractContextManager[Array]:
+        """Return a stand-in for `matrix` in products and in `add_product` of `n_rows` rows.
+
+        The matrix itself may be out of date until the context ends.
+        """
+        return nullcontext(matrix)
+
+    @abstractmethod
+    def subtract_product(self, out: Array, matrix: Array, vector: Array) -> None:
+        """Subtract ``matrix @ vector`` from `out`."""
+
+    @abstractmethod
+    def decay_add(self, out: Array, decay: float, x: Array) -> None:
+        """Replace `out` by ``decay * out + x``."""
+
+    @abstractmethod
+    def sigmoid(self, x: Array) -> None:
+        """Apply the logistic function in place."""
+
+    @abstractmethod
+    def softplus(self, x: Array, slope: Array = None) -> Array:
+        """Return ``log(1 + exp(x))``, and write its derivative into `slope`."""
+
+    @abstractmethod
+    def uniform(self, *shape: int) -> Array:
+        """Draw from the uniform distribution on [0, 1)."""
+
+    @abstractmethod
+    def normal(self, *shape: int) -> Array:
+        """Draw from the standard normal distribution."""
+
+    @abstractmethod
+    def bernoulli(self, logits: Array, out: Array) -> None:
+        """Draw zeros and ones with the given log-odds; `out` may be `logits`."""
+
+    @abstractmethod
+    def dropout_mask(self, drop: float, *shape: int) -> Array:
+        """Draw 0 with probability `drop`, and otherwise ``1 / (1 - drop)``."""
+
+    @abstractmethod
+    def training(self) -> AbstractContextManager[None]:
+        """Allow the shortcuts whose error vanishes in the noise of a minibatch."""
+
+    @abstractmethod
+    def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
+        """Prepare a function for many calls.
+
+        It must take arrays only, leave its results in arrays that outlive it, and do
+        the same operations whenever its arguments have the same shapes.
+        """
+
+    @abstractmethod
+    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        """Do independent jobs, side by side where that is faster."""

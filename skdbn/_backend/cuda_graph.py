@@ -1,0 +1,57 @@
+"""Replay of a step as a CUDA graph: one launch in place of hundreds."""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+
+
+@cache
+def _capture_stream(device: torch.device) -> torch.cuda.Stream:
+    # One for all graphs, since cuBLAS keeps a workspace for every stream that it meets.
+    return torch.cuda.Stream(device)
+
+
+class GraphReplay:
+    """Call `step` once, record it on the second call, and replay it from then on.
+
+    Each combination of argument shapes has its own graph. The first call is an
+    ordinary one, so that buffers and kernels exist before anything is recorded.
+    """
+
+    def __init__(self, step: Callable[..., None], generator: torch.Generator) -> None:
+        self._step = step
+        self._generator = generator
+        self._met: set[tuple] = set()
+        self._graphs: dict[tuple, tuple[torch.cuda.CUDAGraph, list[torch.Tensor]]] = {}
+
+    def __call__(self, *arguments: torch.Tensor) -> None:
+        shapes = tuple(argument.shape for argument in arguments)
+        if shapes not in self._met:
+            self._met.add(shapes)
+            self._step(*arguments)
+            return
+        if shapes not in self._graphs:
+            slots = [torch.empty_like(argument) for argument in arguments]
+            self._graphs[shapes] = self._record(slots), slots
+        graph, slots = self._graphs[shapes]
+        for slot, argument in zip(slots, arguments, strict=True):
+            slot.copy_(argument)
+        graph.replay()
+
+    def _record(self, slots: list[torch.Tensor]) -> torch.cuda.CUDAGraph:
+        # torch.cuda.graph would also empty the allocator's cache, at 50 ms a graph.
+        graph = torch.cuda.CUDAGraph()
+        graph.register_generator_state(self._generator)  # fresh numbers on each replay
+        main = torch.cuda.current_stream(self._generator.device)
+        side = _capture_stream(self._generator.device)
+        # Starting a capture writes the seed, into memory that queued work may still use.
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                self._step(*slots)
+            finally:
+                graph.capture_end()
+        main.wait_stream(side)
+        return graph

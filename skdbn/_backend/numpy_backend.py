@@ -1,0 +1,181 @@
+"""The CPU backend. It uses NumPy's BLAS alone: SciPy's has a rival thread pool."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.sparse import issparse
+from threadpoolctl import ThreadpoolController
+
+from .base import Array, Backend, Job, Result
+from .deferred import DeferredMatrix
+
+_POOL_SIZE = 2**20
+_DEFERRED_RANK = 64
+_blas_is_limited = threading.Lock()
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _logistic_pool() -> np.ndarray:
+    """Return evenly spaced quantiles of the logistic distribution, shuffled."""
+    ranks = np.random.default_rng(0).permutation(_POOL_SIZE).astype(np.float32) + 0.5
+    pool = np.log(ranks / (_POOL_SIZE - ranks))
+    return np.concatenate([pool, pool])  # so that a window can start anywhere
+
+
+class NumpyBackend(Backend):
+    """NumPy arrays in main memory."""
+
+    lib = np
+    special = special
+    block_cells = 2**19
+    keeps_sparse = True
+    _recycles_noise = False
+
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return np.random.Generator(np.random.SFC64(self.seed))
+
+    def asarray(self, values: Any) -> Array:
+        if issparse(values):
+            return values.astype(self.dtype, copy=False)
+        return np.asarray(values, self.dtype)
+
+    def indices(self, values: np.ndarray) -> Array:
+        return values
+
+    def to_numpy(self, x: Array) -> np.ndarray:
+        return x
+
+    def zeros(self, *shape: int) -> Array:
+        return np.zeros(shape, self.dtype)
+
+    def copy(self, x: Array) -> Array:
+        return x.toarray() if issparse(x) else x.copy()
+
+    def assign(self, out: Array, x: Array) -> None:
+        if isinstance(x, np.ndarray):
+            out[...] = x
+        else:
+            x.toarray(out=out)
+
+    def cache_cells(self) -> int:
+        return 48_000_000
+
+    def affine(self, x: Array, weights: Array, bias: Array, out: Array = None) -> Array:
+        if not (isinstance(x, np.ndarray) and isinstance(weights, np.ndarray)):
+            return np.add(x @ weights, bias, out=out)
+        out = np.matmul(x, weights, out=out)
+        out += bias
+        return out
+
+    def product(self, a: Array, b: Array, out: Array) -> None:
+        if isinstance(a, np.ndarray):
+            np.matmul(a, b, out=out)
+        else:
+            out[...] = a @ b
+
+    def add_product(self, out: Array, a: Array, b: Array) -> None:
+        if isinstance(out, DeferredMatrix):
+            out.add_product(a, b)
+        else:
+            out += a.T @ b
+
+    @contextmanager
+    def deferring(self, matrix: Array, n_rows: int) -> Iterator[Array]:
+        if 2 * n_rows > _DEFERRED_RANK or min(matrix.shape) < 2 * _DEFERRED_RANK:
+            yield matrix
+            return
+        factors = (np.empty((_DEFERRED_RANK + n_rows, size), self.dtype) for size in matrix.shape)
+        deferred = DeferredMatrix(matrix, *factors)
+        yield deferred
+        deferred.flush()
+
+    def subtract_product(self, out: Array, matrix: Array, vector: Array) -> None:
+        out -= matrix @ vector
+
+    def decay_add(self, out: Array, decay: float, x: Array) -> None:
+        out *= decay
+        out += x
+
+    def sigmoid(self, x: Array) -> None:
+        np.negative(x, out=x)
+        with np.errstate(over="ignore"):
+            np.exp(x, out=x)
+        x += 1
+        np.divide(1, x, out=x)
+
+    def softplus(self, x: Array, slope: Array = None) -> Array:
+        # Past 40 the function is x itself. NumPy vectorizes log, but not log1p.
+        odds = x.clip(-40, 40, out=slope)
+        np.exp(odds, out=odds)
+        total = odds + 1
+        if slope is not None:
+            slope /= total
+        return np.maximum(np.log(total, out=total), x, out=total)
+
+    def uniform(self, *shape: int) -> Array:
+        return self._generator.random(shape, self.dtype)
+
+    def normal(self, *shape: int) -> Array:
+        return self._generator.standard_normal(shape, self.dtype)
+
+    def _random_words(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Draw 16-bit integers, which cost a fifth as much as floats."""
+        size = math.prod(shape)
+        bits = self._generator.bit_generator.random_raw(size // 4 + 1)
+        return bits.view(np.uint16)[:size].reshape(shape)
+
+    def _logistic(self, shape: tuple[int, ...]) -> np.ndarray:
+        size = math.prod(shape)
+        if self._recycles_noise and size <= _POOL_SIZE:
+            start = self._generator.bit_generator.random_raw() % _POOL_SIZE
+            return _logistic_pool()[start : start + size].reshape(shape)
+        # One shared fraction fills in the bits that the words lack.
+        fraction = self._generator.uniform(2**-8, 1 - 2**-8)
+        odds = self._random_words(shape).astype(np.float32)
+        odds += fraction
+        odds /= 2**16 - odds
+        return np.log(odds, out=odds)
+
+    def bernoulli(self, logits: Array, out: Array) -> None:
+        out[...] = logits > self._logistic(logits.shape)
+
+    def dropout_mask(self, drop: float, *shape: int) -> Array:
+        mask = (self._random_words(shape) >= int(drop * 2**16)).astype(self.dtype)
+        mask *= 1 / (1 - drop)
+        return mask
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        self._recycles_noise = True
+        try:
+            yield
+        finally:
+            self._recycles_noise = False
+
+    def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
+        return step
+
+    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        # Elementwise operations use one core, so whole jobs take BLAS's threads over.
+        # Its thread count is global: only one caller at a time may change it.
+        if len(jobs) < 2 or not _blas_is_limited.acquire(blocking=False):
+            return [work(job) for job in jobs]
+        try:
+            n_threads = min((pool["num_threads"] for pool in _blas().info()), default=1)
+            with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
+                return list(threads.map(work, jobs))
+        finally:
+            _blas_is_limited.release()

@@ -1,0 +1,132 @@
+"""The PyTorch backend, which replays steps as graphs on CUDA."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike
+from scipy.sparse import issparse
+
+from .base import Array, Backend, Job, Result, Seed
+from .cuda_graph import GraphReplay
+from .numpy_backend import NumpyBackend
+
+
+class TorchBackend(Backend):
+    """Tensors on one PyTorch device."""
+
+    lib = torch
+    special = torch.special
+    keeps_sparse = False
+
+    def __init__(self, dtype: DTypeLike, seed: Seed, device: str) -> None:
+        super().__init__(dtype, seed)
+        self.device = torch.device(device)
+        self.on_gpu = self.device.type == "cuda"
+        if self.on_gpu and (self.device.index or 0) >= torch.cuda.device_count():
+            raise RuntimeError(
+                f"device={device!r} is not available: PyTorch {torch.__version__} sees "
+                f"{torch.cuda.device_count()} CUDA device(s). Check the driver and that "
+                "this is a CUDA build, or call set_params(device='cpu')."
+            )
+        if self.on_gpu and self.device.index is None:
+            self.device = torch.device("cuda", torch.cuda.current_device())
+        self.block_cells = 2**24 if self.on_gpu else 2**19
+        self._like: dict[str, Any] = {
+            "dtype": getattr(torch, self.dtype.name),
+            "device": self.device,
+        }
+
+    @cached_property
+    def _generator(self) -> torch.Generator:
+        seed = np.random.SeedSequence(self.seed).generate_state(1, np.uint64)[0]
+        return torch.Generator(self.device).manual_seed(int(seed))
+
+    def _upload(self, values: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
+        # From pinned memory the copy joins the queue instead of waiting for it.
+        staged = torch.empty(values.shape, dtype=dtype, device="cpu", pin_memory=self.on_gpu)
+        target, host = staged.numpy(), NumpyBackend(self.dtype, self.seed)
+        blocks = host.row_blocks(len(values), 1 + values[:1].size // 4)
+        host.map(lambda rows: np.copyto(target[rows], values[rows], "unsafe"), blocks)
+        return staged.to(self.device, non_blocking=True)
+
+    def asarray(self, values: Any) -> Array:
+        dense = values.toarray() if issparse(values) else np.asarray(values)
+        return self._upload(dense, self._like["dtype"])
+
+    def indices(self, values: np.ndarray) -> Array:
+        return self._upload(values, torch.int64)
+
+    def to_numpy(self, x: Array) -> np.ndarray:
+        return x.cpu().numpy()
+
+    def zeros(self, *shape: int) -> Array:
+        return torch.zeros(shape, **self._like)
+
+    def copy(self, x: Array) -> Array:
+        return x.clone(memory_format=torch.contiguous_format)
+
+    def assign(self, out: Array, x: Array) -> None:
+        out.copy_(x)
+
+    def cache_cells(self) -> int:
+        if not self.on_gpu:
+            return 48_000_000
+        free, _ = torch.cuda.mem_get_info(self.device)
+        return free // 3 // self.dtype.itemsize
+
+    def affine(self, x: Array, weights: Array, bias: Array, out: Array = None) -> Array:
+        return torch.addmm(bias, x, weights, out=out)
+
+    def product(self, a: Array, b: Array, out: Array) -> None:
+        (torch.mv if b.ndim == 1 else torch.mm)(a, b, out=out)
+
+    def add_product(self, out: Array, a: Array, b: Array) -> None:
+        out.addmm_(a.T, b)
+
+    def subtract_product(self, out: Array, matrix: Array, vector: Array) -> None:
+        out.addmv_(matrix, vector, alpha=-1)
+
+    def decay_add(self, out: Array, decay: float, x: Array) -> None:
+        torch.add(x, out, alpha=decay, out=out)
+
+    def sigmoid(self, x: Array) -> None:
+        x.sigmoid_()
+
+    def softplus(self, x: Array, slope: Array = None) -> Array:
+        result = torch.nn.functional.softplus(x, threshold=40)
+        if slope is not None:
+            torch.sigmoid(x, out=slope)
+        return result
+
+    def uniform(self, *shape: int) -> Array:
+        return torch.rand(shape, generator=self._generator, **self._like)
+
+    def normal(self, *shape: int) -> Array:
+        return torch.randn(shape, generator=self._generator, **self._like)
+
+    def bernoulli(self, logits: Array, out: Array) -> None:
+        # torch.bernoulli would meet a diverged NaN with an assertion that kills CUDA.
+        torch.lt(self.uniform(*logits.shape), logits.sigmoid(), out=out)
+
+    def dropout_mask(self, drop: float, *shape: int) -> Array:
+        mask = torch.empty(shape, **self._like)
+        return mask.bernoulli_(1 - drop, generator=self._generator).div_(1 - drop)
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        matmul = torch.backends.cuda.matmul
+        found, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+        try:
+            yield
+        finally:
+            matmul.fp32_precision = found
+
+    def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
+        return GraphReplay(step, self._generator) if self.on_gpu else step
+
+    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+        return [work(job) for job in jobs]

@@ -1,0 +1,1 @@
+"""The mathematics, on any backend and without scikit-learn."""

@@ -1,0 +1,135 @@
+"""The partition function: by enumeration, or by annealed importance sampling (AIS)."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from .._backend import Array
+from .machine import Machine
+from .tempering import TemperedMachine
+
+_STRIDE_STEPS = 20
+
+
+class LogPartition(NamedTuple):
+    """The logarithm of a model's partition function Z, in nats.
+
+    Attributes
+    ----------
+    value : float
+        The exact value, or the forward AIS estimate, which tends to be too low.
+    stderr : float
+        The standard error of `value`; 0 when it is exact.
+    reverse : float
+        The reverse AIS estimate, which tends to be too high; `value` when it is exact.
+    n_steps : int
+        The number of annealing steps; 0 when `value` is exact.
+    """
+
+    value: float
+    stderr: float
+    reverse: float
+    n_steps: int
+
+
+def count_states(machine: Machine, layers: Sequence[int]) -> float:
+    """Count the joint states of some layers."""
+    counts = [machine.units[layer].n_states(machine.sizes[layer]) for layer in layers]
+    return math.inf if math.inf in counts else math.prod(counts)
+
+
+def list_states(machine: Machine, layers: Sequence[int], numbers: np.ndarray) -> list[Array]:
+    """Return the numbered joint states of some layers, with None for the other layers."""
+    states: list[Array] = [None] * len(machine.units)
+    for layer in layers:
+        units, size = machine.units[layer], machine.sizes[layer]
+        numbers, own = np.divmod(numbers, int(units.n_states(size)))
+        states[layer] = machine.xp.asarray(units.states(size, own))
+    return states
+
+
+def exact_log_partition(machine: Machine) -> LogPartition:
+    """Enumerate the parity with fewer states, and sum the other out."""
+    xp = machine.xp
+    listed, summed = sorted([machine.even, machine.odd], key=lambda p: count_states(machine, p))
+
+    def partial_sum(block: slice) -> float:
+        states = list_states(machine, listed, np.arange(block.start, block.stop))
+        return logsumexp(-xp.to_numpy(machine.free_energy(states, summed)))
+
+    blocks = xp.row_blocks(int(count_states(machine, listed)), 4 * sum(machine.sizes))
+    value = float(logsumexp(xp.map(partial_sum, blocks)))
+    return LogPartition(value, 0.0, value, 0)
+
+
+def _anneal(tempered: TemperedMachine, states: list[Array], betas: np.ndarray) -> np.ndarray:
+    """Lead chains along `betas`, and return their log importance weights."""
+    xp = tempered.xp
+    log_weights = xp.zeros(len(states[0]))
+
+    def run_stride(plan: Array) -> None:
+        gain = 0.0
+        for step in range(len(plan)):
+            tempered.beta = plan[step, 0]
+            tempered.sweep(states)
+            gain += plan[step, 1] * tempered.log_ratio(states)
+        log_weights[...] += gain
+
+    replay = xp.replayable(run_stride)
+    plan = xp.asarray(np.column_stack([betas[:-1], np.diff(betas)]))
+    for start in range(0, len(plan), _STRIDE_STEPS):
+        replay(plan[start : start + _STRIDE_STEPS])
+    return xp.to_numpy(log_weights).astype(np.float64)
+
+
+def annealed_log_partition(
+    machine: Machine, base: Sequence[Array], anchors: Sequence[Array], n_chains: int, n_steps: int
+) -> LogPartition:
+    """Anneal from independent units to the machine and, apart from that, back.
+
+    The reverse chains start from `anchors`, odd-layer states of training rows, so that
+    they see modes that the forward chains miss.
+    """
+    xp = machine.xp
+    forward_path = 1 - np.linspace(1, 0, n_steps + 1) ** 1.5  # slower where mixing is
+    reverse_path = np.concatenate([np.ones(n_steps // 10 + 10), forward_path[::-1]])
+    blocks = xp.row_blocks(n_chains, 6 * sum(machine.sizes))
+
+    def run(job: tuple[bool, slice]) -> np.ndarray:
+        reverse, block = job
+        chains = np.arange(block.start, block.stop)
+        stream = xp.spawn(n_steps, reverse, block.start)
+        states = machine.new_states(len(chains))
+        if reverse:
+            states[1::2] = [anchor[xp.indices(chains % len(anchor))] for anchor in anchors]
+        tempered = TemperedMachine(machine.on(stream), base, len(chains))
+        return _anneal(tempered, states, reverse_path if reverse else forward_path)
+
+    runs = xp.map(run, [(reverse, block) for reverse in (False, True) for block in blocks])
+    forward, backward = np.concatenate(runs).reshape(2, n_chains)
+    start = TemperedMachine(machine, base, 0).base_log_partition()
+    weights = np.exp(forward - forward.max())
+    return LogPartition(
+        value=float(start + logsumexp(forward) - math.log(n_chains)),
+        stderr=float(weights.std(ddof=1) / weights.mean() / math.sqrt(n_chains)),
+        reverse=float(start - logsumexp(backward) + math.log(n_chains)),
+        n_steps=n_steps,
+    )
+
+
+def converged_log_partition(
+    machine: Machine, base: Sequence[Array], anchors: Sequence[Array], n_chains: int, max_steps: int
+) -> LogPartition:
+    """Anneal ever more slowly, until both directions agree or `max_steps` is reached."""
+    n_units = sum(machine.sizes)
+    n_steps, tolerance = min(max(300, 2 * n_units), max_steps), n_units / 1000
+    while True:
+        result = annealed_log_partition(machine, base, anchors, n_chains, n_steps)
+        # Small models can afford more precision, until their runs grow long as well.
+        agree = abs(result.value - result.reverse) <= np.clip(tolerance, 0.2, 1)
+        if n_steps == max_steps or (agree and result.stderr <= np.clip(tolerance / 2, 0.04, 0.5)):
+            return result
+        n_steps, tolerance = min(3 * n_steps, max_steps), 3 * tolerance

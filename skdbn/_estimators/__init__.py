@@ -1,0 +1,1 @@
+"""The scikit-learn contract: parameters, input checks, scaling and the models."""

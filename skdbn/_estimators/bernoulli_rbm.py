@@ -1,0 +1,137 @@
+"""The RBM for binary data."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.diagnostics import pseudo_likelihood
+from .._core.optimizers import SGD
+from .._core.parameters import Parameters
+from .._core.units import UNITS, Units
+from .base import Run
+from .dataset import Dataset
+from .declaration import estimator, parameter
+from .rbm import BaseRBM
+from .rules import AUTO, NON_NEGATIVE, NONE, RANGE, integer
+from .scaling import Scaling, Statistics
+
+
+def input_range_parameter() -> Any:
+    """Declare `input_range`."""
+    return parameter(
+        default=None,
+        rule=RANGE | NONE,
+        doc="""The values that Bernoulli units take for 0 and 1; others are clipped to them.
+        None leaves data within [0, 1] alone, and otherwise learns one range for columns
+        on one scale, such as pixels, or else one for each column.""",
+    )
+
+
+@estimator
+class BernoulliRBM(BaseRBM):
+    """Restricted Boltzmann machine for binary data, proportions and pixels.
+
+    It takes the place of :class:`sklearn.neural_network.BernoulliRBM`, but has other
+    defaults, and its `score_samples` is the log-likelihood.
+
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+        The weights, for data scaled to [0, 1].
+    intercept_hidden_ : ndarray of shape (n_components,)
+    intercept_visible_ : ndarray of shape (n_features,)
+    h_samples_ : ndarray of shape (n_chains, n_components)
+        The hidden states of the training chains.
+    history_ : dict of lists
+        For each epoch the mean squared 'reconstruction_error' of 256 training rows.
+        Validation rows add 'validation_loss', the mean squared error in filling in a
+        hidden fifth of their cells, and 'free_energy_gap', which grows with overfitting.
+    $attributes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skdbn import BernoulliRBM
+    >>> X = load_digits().data
+    >>> BernoulliRBM(32, n_iter=5, random_state=0).fit_transform(X).shape
+    (1797, 32)
+    """
+
+    _optimizer = SGD
+
+    learning_rate: float | str = parameter(
+        default="auto",
+        rule=NON_NEGATIVE | AUTO,
+        doc="""First step size of SGD on the batch-mean gradient. 'auto' is
+        ``0.2 * sqrt(min(batch_size, 100) / 100)``, and a third of that for rectified units.""",
+    )
+    n_iter: int | str = parameter(
+        default="auto",
+        rule=integer(0) | AUTO,
+        doc="""Epochs. 'auto' stops before the model overfits: at ``20 * r`` over the automatic
+        rate updates, where ``r`` is the number of rows over the sum of ``m * (1 - m)`` for
+        the column means ``m``. It makes at most 7,000 updates, in 3 to 300 epochs.""",
+    )
+    weight_decay: float | str = parameter(
+        default="auto",
+        rule=NON_NEGATIVE | AUTO,
+        doc="""The weights shrink by ``learning_rate * weight_decay`` of their size per update.
+        'auto' is ``0.07 / r``, with ``r`` as for `n_iter`, and at most 0.03.""",
+    )
+    input_range: Sequence[float] | None = input_range_parameter()
+
+    def _units(self) -> list[Units]:
+        return [UNITS["bernoulli"], UNITS[self.hidden_units]]
+
+    def _scaling_for(self, statistics: Statistics, data: Dataset) -> Scaling:
+        return Scaling.to_unit_range(statistics, self.input_range)
+
+    def _rows_per_variance(self) -> float:
+        mean = self._state["means"][0].clip(0, 1)
+        return self._state["n_rows"] / max(mean @ (1 - mean), 0.01)
+
+    def _auto_learning_rate(self, n_inputs: int) -> float:
+        rate = 0.2 * math.sqrt(min(self.batch_size_, 100) / 100)
+        return rate if self.hidden_units == "bernoulli" else rate / 3
+
+    def _useful_updates(self) -> float:
+        return 20 * self._rows_per_variance() / self._auto_learning_rate(self.n_features_in_)
+
+    def _auto_weight_decay(self, n_rows: int) -> float:
+        return min(0.07 / self._rows_per_variance(), 0.03)
+
+    def _initial_parameters(self, run: Run) -> Parameters:
+        # Units that start mostly off become sparse features, which serve classifiers best.
+        deviation = 2 / math.sqrt(run.rows.width + self.n_components)
+        return self._random_parameters([deviation], hidden_field=-1.5)
+
+    def _parameters(self) -> Parameters:
+        return Parameters([self.components_.T], [self.intercept_visible_, self.intercept_hidden_])
+
+    def _store(self, parameters: Parameters, run: Run) -> None:
+        super()._store(parameters, run)
+        self.h_samples_ = self._state["training"]["chains_1"]
+
+    def pseudo_likelihood(self, X: ArrayLike) -> np.ndarray:
+        """Return each binary row's exact sum over cells of log p(cell | other cells).
+
+        It needs no log Z, and takes ``n_features`` times as long as `free_energy`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        pseudo_likelihood : ndarray of shape (n_samples,)
+        """
+        return self._on_visible(
+            X, lambda machine, V: pseudo_likelihood(machine, machine.xp.copy(V))
+        )

@@ -1,0 +1,72 @@
+"""Checked input on the host, of which a fit uses some rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
+
+
+@dataclass
+class Dataset:
+    """The rows `index` of `X` and `y`, so that dropping or splitting copies no data."""
+
+    X: Any
+    y: np.ndarray | None
+    index: np.ndarray
+    #: One positive weight for each entry of `index`.
+    weights: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def inputs(self, numbers: np.ndarray | slice) -> Any:
+        """Return some of the rows in use: as a view, if they follow each other."""
+        index = self.index[numbers]
+        if (np.diff(index) == 1).all():
+            return self.X[index[0] : index[-1] + 1]
+        return self.X[index]
+
+    def _subset(self, kept: np.ndarray) -> Self:
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(self, index=self.index[kept], weights=weights)
+
+    def weighted(self, weights: ArrayLike | None, name: str = "sample_weight") -> Self:
+        """Multiply in one weight for each row in use, and drop the rows of weight zero."""
+        if weights is None:
+            return self
+        if np.isscalar(weights):
+            weights = np.full(len(self), weights)
+        factors = check_array(
+            weights, ensure_2d=False, dtype=np.float64, ensure_non_negative=True, input_name=name
+        )
+        if factors.shape != (len(self),):
+            raise ValueError(f"{name}.shape == {factors.shape}, expected {(len(self),)}.")
+        if not factors.any():
+            raise ValueError(f"Every weight in {name} is zero; at least one must be positive.")
+        if self.weights is not None:
+            factors = factors * self.weights
+        return replace(self, weights=factors)._subset(factors > 0)
+
+    def split(self, fraction: float, rng: np.random.Generator, stratify: bool) -> tuple[Self, Self]:
+        """Return training rows, and a random `fraction` of the rows for validation."""
+        if len(self) < 2:
+            raise ValueError("early_stopping needs X_val or at least 2 rows, got 1 sample.")
+        order = rng.permutation(len(self))
+        if stratify and self.y is not None:
+            labels = self.y[self.index[order]]
+            first_of_class = np.unique(labels, return_index=True)[1]
+            order = np.delete(order, first_of_class)  # every class keeps a training row
+            order = order[np.argsort(self.y[self.index[order]], kind="stable")]
+            if not len(order):
+                raise ValueError("early_stopping needs X_val or a class with at least 2 rows.")
+        count = np.clip(round(fraction * len(self)), 1, min(len(order), len(self) - 1))
+        held_out = np.zeros(len(self), bool)
+        held_out[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
+        return self._subset(~held_out), self._subset(held_out)
+
+
+def precision(X: Any) -> np.dtype:
+    """Return float32 if it holds every value of `X`'s type, and otherwise float64."""
+    return np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)

@@ -1,0 +1,166 @@
+"""Sampling from a fitted machine, and its partition function."""
+
+import warnings
+import zlib
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._backend import Array, Backend, get_backend
+from .._core import partition
+from .._core.machine import Clamp, Machine
+from .._core.partition import LogPartition
+from .._core.sampling import Starts, run_chains
+from .blockwise import map_rows
+from .machine_model import MachineModel
+from .rules import AUTO, integer, options
+from .scaling import dense
+
+_MOST_STATES = 2**25
+_CHEAP_STATES, _CHEAP_CELLS = 2**20, 2**30
+_EXACT_SAMPLING_STATES = 2**12
+_TEMPERED_WEIGHTS = 10_000
+
+
+class GenerativeModel(MachineModel):
+    """A machine from which rows can be drawn."""
+
+    def _anchored(self, machine: Machine) -> tuple[list[Array], list[Array]]:
+        """Return the base fields for tempering, and the odd states that chains start at."""
+        anchors = self._state["anchors"]
+        return self._chain_setup(machine, anchors)[1], [machine.xp.asarray(anchors)]
+
+    def _check_some_rows(self, rows: Any, name: str, **checks: Any) -> np.ndarray:
+        """Check rows that may also come as one vector, or without the fitted column names."""
+        if not hasattr(rows, "columns"):
+            rows = self._as_fitted_container(np.atleast_2d(np.asarray(dense(rows), float)), name)
+        return self._check_rows(rows, dtype=np.float64, **checks)
+
+    def _as_fitted_container(self, rows: np.ndarray, name: str = "X") -> Any:
+        if rows.shape[1] != self.n_features_in_:
+            raise ValueError(f"{name} has {rows.shape[1]} columns, not {self.n_features_in_}.")
+        if (frame := self._state.get("frame")) is None:
+            return rows
+        return import_module(frame["library"]).DataFrame(
+            dict(zip(frame["columns"], rows.T, strict=True))
+        )
+
+    def _sample(
+        self,
+        n_samples: int | None,
+        given: Any,
+        init: Any,
+        n_steps: int | str,
+        n_temperatures: int | str,
+        random_state: Any,
+        labels: np.ndarray | None = None,
+    ) -> Any:
+        """Draw rows; `labels` holds states at which the last layer is clamped."""
+        xp = get_backend(self.device, np.float32, (self._seed(random_state),))
+        (integer(1) | AUTO).check("n_steps", n_steps)
+        (integer(1) | AUTO).check("n_temperatures", n_temperatures)
+        if given is not None:
+            given = self._check_some_rows(given, "given", ensure_all_finite="allow-nan")
+        if init is not None:
+            init = self._check_some_rows(init, "init")
+        n_samples, (given, init, labels) = _broadcast(n_samples, given=given, init=init, y=labels)
+
+        machine, scaling = self._machine(xp), self._scaling()
+        base, anchors = self._anchored(machine)
+        exact = (
+            init is None and partition.count_states(machine, machine.odd) <= _EXACT_SAMPLING_STATES
+        )
+        starts = Starts.exhaustive(machine) if exact else Starts(machine, anchors, 0.0)
+        small = machine.sizes[0] * machine.sizes[1] <= _TEMPERED_WEIGHTS
+        tempers = small and not exact and init is None
+        n_rungs = (10 if tempers else 1) if n_temperatures == "auto" else int(n_temperatures)
+        steps = (
+            (1 if exact else 300 if n_rungs > 1 else 1000) if n_steps == "auto" else int(n_steps)
+        )
+
+        def draw(xp: Backend, rows: slice) -> Array:
+            local, n_rows = machine.on(xp), rows.stop - rows.start
+            clamps = {}
+            if given is not None:
+                values = np.nan_to_num(scaling.apply(given[rows]))
+                clamps[0] = Clamp(xp.asarray(values), xp.asarray(np.isnan(given[rows])))
+            if labels is not None:
+                clamps[2] = Clamp(xp.asarray(labels[rows]), xp.zeros(*labels[rows].shape))
+            states = starts.pick(local, n_rows, clamps)
+            if init is not None:
+                local.sweep(states, local.even, clamps=clamps)
+                xp.assign(states[0], xp.asarray(scaling.apply(init[rows])))
+                local.sweep(states, local.odd)
+            run_chains(local, states, clamps, steps, base, n_rungs)
+            return states[0]
+
+        width = max(4 * n_rungs * sum(machine.sizes), len(starts.odd_states[0]))
+        dtype = np.dtype(self._state["dtype"] if given is None else np.float64)
+        samples = scaling.undo(map_rows(xp, draw, n_samples, width), dtype)
+        if given is not None:
+            samples = np.where(np.isnan(given), samples, given)
+        return self._as_fitted_container(samples)
+
+    def _log_partition(
+        self,
+        method: str,
+        n_chains: int | str,
+        n_steps: int | str,
+        max_steps: int,
+        random_state: Any,
+    ) -> LogPartition:
+        self._check_fitted()
+        options("auto", "exact", "ais").check("method", method)
+        (integer(2) | AUTO).check("n_chains", n_chains)
+        (integer(1) | AUTO).check("n_steps", n_steps)
+        integer(1).check("max_steps", max_steps)
+        seed = self._state["seed"] if random_state is None else self._seed(random_state)
+        machine = self._machine(get_backend(self.device, np.float32, (seed,)))
+        n_units = sum(machine.sizes)
+        n_states = min(partition.count_states(machine, p) for p in (machine.even, machine.odd))
+        if method == "exact" and n_states > _MOST_STATES:
+            raise ValueError(
+                "An exact log Z needs a layer of at most 25 binary units, but this model's "
+                f"layers have {machine.sizes} units. Use method='ais'."
+            )
+        cheap = n_states <= min(_CHEAP_STATES, _CHEAP_CELLS // n_units)
+        if method == "exact" or (method == "auto" and cheap):
+            return partition.exact_log_partition(self._machine(get_backend(self.device, float)))
+
+        chains = int(np.clip(32_000 // n_units, 64, 1000) if n_chains == "auto" else n_chains)
+        run = machine, *self._anchored(machine), chains
+        if n_steps != "auto":
+            return partition.annealed_log_partition(*run, int(n_steps))
+        result = partition.converged_log_partition(*run, max_steps)
+        if abs(result.value - result.reverse) > 1:
+            warnings.warn(
+                f"After {result.n_steps} steps, AIS puts log Z at {result.value:.2f} going "
+                f"forward but {result.reverse:.2f} in reverse, so scores may be off by as much. "
+                "Call log_partition with a larger max_steps or n_chains.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return result
+
+    def _fingerprint(self) -> int:
+        """Tell one set of weights from another, even if the user assigned them."""
+        checksum = 0
+        for array in self._parameters().arrays:
+            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+        return checksum
+
+
+def _broadcast(n_samples: int | None, **arrays: Any) -> tuple[int, list[Any]]:
+    """Settle the number of samples, and give each array a row for every sample."""
+    lengths = {name: len(array) for name, array in arrays.items() if array is not None}
+    n_samples = max(lengths.values(), default=1) if n_samples is None else n_samples
+    integer(1).check("n_samples", n_samples)
+    for name, length in lengths.items():
+        if length not in (1, n_samples):
+            raise ValueError(f"{name} must have 1 or n_samples={n_samples} rows, got {length}.")
+    return n_samples, [
+        array if array is None else np.broadcast_to(array, (n_samples, array.shape[1]))
+        for array in arrays.values()
+    ]

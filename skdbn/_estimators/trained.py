@@ -1,0 +1,202 @@
+"""The epochs of one model: settings, history, early stopping and resuming."""
+
+import math
+from copy import copy
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .._backend import Array, get_backend
+from .._core.optimizers import SGD
+from .._core.parameters import Parameters
+from .._core.rows import Rows
+from .._core.training import Objective, Trainer
+from .base import BaseModel, Run
+from .declaration import parameter
+from .rules import NON_NEGATIVE
+
+Metrics = dict[str, float]
+_ONLINE_BATCH_SIZE = 32
+_PROBE_ROWS = 256
+_PROBE_ROWS_BESIDE_VALIDATION = 10_000
+_SATURATED_FIELD = 10
+
+
+def weight_decay_parameter() -> Any:
+    """Declare a `weight_decay` that is off by default."""
+    return parameter(
+        default=0.0,
+        rule=NON_NEGATIVE,
+        doc="The weights shrink by ``learning_rate * weight_decay`` of their size per update.",
+    )
+
+
+class TrainedModel(BaseModel):
+    """An estimator with one set of parameters, which one optimizer trains."""
+
+    _optimizer: ClassVar[type[SGD]]
+
+    def _auto_batch_size(self, n_rows: int) -> int:
+        raise NotImplementedError
+
+    def _auto_n_iter(self, n_rows: int) -> int:
+        raise NotImplementedError
+
+    def _auto_learning_rate(self, n_inputs: int) -> float:
+        raise NotImplementedError
+
+    def _initial_parameters(self, run: Run) -> Parameters:
+        """Return the parameters from which training starts, on the host."""
+        raise NotImplementedError
+
+    def _parameters(self) -> Parameters:
+        """Return the fitted parameters, on the host."""
+        raise NotImplementedError
+
+    def _store(self, parameters: Parameters, run: Run) -> None:
+        """Set the fitted attributes that hold host `parameters`."""
+        raise NotImplementedError
+
+    def _objective(self, parameters: Parameters, run: Run) -> Objective:
+        """Return what training maximizes over packed `parameters`."""
+        raise NotImplementedError
+
+    def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
+        """Return an epoch's history, beginning with a loss on the training rows `probe`."""
+        raise NotImplementedError
+
+    def _signs_of_collapse(self, parameters: Parameters, probe: Rows) -> tuple[float, Array]:
+        """Return the loss of ignoring the inputs, and the first hidden layer's field."""
+        raise NotImplementedError
+
+    def _learn(self, run: Run, name: str = "training") -> None:
+        done = getattr(self, "n_iter_", 0)
+        xp = get_backend(self.device, np.float32, (self._state["seed"],)).spawn(done)
+        rows = replace(run.rows, xp=xp)
+        epoch_rows = self._count_rows(rows, run.online)
+        n_epochs = self._choose_settings(rows, run.online)
+        run = replace(run, rows=rows.cached() if n_epochs > 1 else rows)
+        trainer = self._trainer(run, n_epochs)
+        size = _PROBE_ROWS if run.validation is None else _PROBE_ROWS_BESIDE_VALIDATION
+        probe = run.rows.sample(size)
+        record = _Record(trainer, self.early_stopping and not run.online)
+
+        def snapshot() -> Self:
+            model = copy(self)
+            model._keep(record, run)
+            return model
+
+        # Overflow shows in the metrics, and becomes an error that names its cause.
+        with run.progress.task(name, n_epochs) as progress, np.errstate(all="ignore"):
+            epochs = trainer.epochs(run.rows, n_epochs, epoch_rows)
+            try:
+                for epoch in range(n_epochs):
+                    context = progress.begin_epoch()
+                    next(epochs)
+                    metrics = self._measure(trainer.result, probe, run.validation)
+                    if not all(map(math.isfinite, metrics.values())):
+                        raise self._divergence("diverged")
+                    record.add(metrics)
+                    stop = progress.end_epoch(context, done + epoch + 1, metrics, snapshot)
+                    if stop or record.epochs_since_best >= self.n_iter_no_change:
+                        break
+            except KeyboardInterrupt:
+                if record.history:
+                    self._keep(record, run)
+                raise
+            if record.history and not run.online:
+                self._check_not_collapsed(record, probe)
+            self._keep(record, run)
+
+    def _count_rows(self, rows: Rows, online: bool) -> float:
+        """Note the rows, and return how many an epoch draws: one per mean weight."""
+        weight = rows.n_rows if rows.weights is None else float(rows.weights.sum())
+        n_rows = rows.n_rows + (self._state.get("n_rows", 0) if online else 0)
+        total = weight + (self._state.get("weight", 0) if online else 0)
+        self._remember(n_rows=n_rows, weight=total)
+        return weight * (n_rows / total) if online else rows.n_rows
+
+    def _choose_settings(self, rows: Rows, online: bool) -> int:
+        """Resolve every 'auto', and return the number of epochs."""
+
+        def setting(name: str, size: int) -> Any:
+            value = getattr(self, name)
+            return getattr(self, f"_auto_{name}")(size) if isinstance(value, str) else value
+
+        if not online:
+            self.batch_size_ = int(min(setting("batch_size", rows.n_rows), rows.n_rows))
+        elif self.batch_size == "auto":
+            self.batch_size_ = getattr(self, "batch_size_", _ONLINE_BATCH_SIZE)
+        else:
+            self.batch_size_ = int(self.batch_size)
+        self.learning_rate_ = float(setting("learning_rate", rows.width))
+        self.weight_decay_ = float(setting("weight_decay", self._state["n_rows"]))
+        return 1 if online else int(setting("n_iter", rows.n_rows))
+
+    def _trainer(self, run: Run, n_epochs: int) -> Trainer:
+        """Return a trainer that is where the last one left off."""
+        fitted = self.__sklearn_is_fitted__()
+        start = self._parameters() if fitted else self._initial_parameters(run)
+        horizon = None if run.online else n_epochs * run.rows.n_rows
+        trainer = Trainer(
+            self._objective(start.pack(run.rows.xp), run),
+            self._optimizer,
+            batch_size=self.batch_size_,
+            rate=self.learning_rate_,
+            decays=self.learning_rate_schedule == "linear",
+            horizon=horizon,
+            weight_decay=self.weight_decay_,
+            average=getattr(self, "average", True),
+        )
+        if fitted:
+            trainer.resume(self._state["training"])
+        return trainer
+
+    def _keep(self, record: "_Record", run: Run) -> None:
+        """Make the recorded epochs part of the fitted model."""
+        xp, dtype = run.rows.xp, self._state["dtype"]
+        self._remember(training=record.trainer.checkpoint())
+        self._store(record.best.map(lambda array: xp.to_numpy(array).astype(dtype)), run)
+        done, earlier = getattr(self, "n_iter_", 0), getattr(self, "history_", {})
+        self.history_ = {
+            name: [
+                *(earlier[name] if name in earlier else [math.nan] * done),
+                *(metrics.get(name, math.nan) for metrics in record.history),
+            ]
+            for name in {**earlier, **(record.history[0] if record.history else {})}
+        }
+        self.n_iter_ = done + len(record.history)
+
+    def _check_not_collapsed(self, record: "_Record", probe: Rows) -> None:
+        loss = next(iter(record.history[-1 - record.epochs_since_best].values()))
+        chance, field = self._signs_of_collapse(record.best, probe)
+        saturated = float(abs(field).mean()) > _SATURATED_FIELD
+        if loss > 10 * chance + 1 or (saturated and loss > 0.95 * chance + 1e-6):
+            raise self._divergence("collapsed: it does no better than ignoring its input")
+
+    def _divergence(self, what: str) -> ValueError:
+        name = self._state.get("rate_name", "learning_rate")
+        return ValueError(
+            f"Training of the {type(self).__name__} {what}. "
+            f"Lower {name}, which was {self.learning_rate_:g}."
+        )
+
+
+class _Record:
+    """The finished epochs, and the parameters of the best, which may just be the last."""
+
+    def __init__(self, trainer: Trainer, by_validation: bool) -> None:
+        self.trainer, self._by_validation = trainer, by_validation
+        self.history: list[Metrics] = []
+        self.best = trainer.result
+        self.epochs_since_best = 0
+
+    def add(self, metrics: Metrics) -> None:
+        self.epochs_since_best += 1
+        if not (self._by_validation and self.history) or (
+            metrics["validation_loss"] < self.history[-self.epochs_since_best]["validation_loss"]
+        ):
+            self.best = self.best.viewing(self.trainer.xp.copy(self.trainer.result.flat))
+            self.epochs_since_best = 0
+        self.history.append(metrics)

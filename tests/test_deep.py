@@ -1,0 +1,118 @@
+"""Stacks of RBMs, and the pretraining of a net."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+
+from skdbn import BernoulliRBM, DBNClassifier, DBNTransformer, GaussianRBM
+
+from .helpers import small
+
+
+@pytest.mark.parametrize("data, first", [("digits", BernoulliRBM), ("wine", GaussianRBM)])
+def test_a_stack_is_its_rbms_in_a_row(data, first, request):
+    X = request.getfixturevalue(data)[0]
+    dbn = small(DBNTransformer, variance="learn").fit(X)
+    lower, upper = dbn.rbms_
+    H1 = lower.transform(X)
+    H2 = upper.transform(H1)
+    assert (type(lower), type(upper)) == (first, BernoulliRBM)
+    for layer, features, back in [
+        (-1, H2, upper.inverse_transform(H2)),
+        (0, H1, H1),
+        ("all", np.hstack([H1, H2]), upper.inverse_transform(H2)),
+    ]:
+        assert_allclose(dbn.set_params(output_layer=layer).transform(X), features)
+        assert_allclose(dbn.inverse_transform(features), lower.inverse_transform(back))
+        assert len(dbn.get_feature_names_out()) == features.shape[1]
+
+
+@pytest.mark.parametrize("propagate", ["mean", "sample"])
+@pytest.mark.parametrize("hidden_units", ["bernoulli", "rectified"])
+def test_the_upper_layer_learns_the_lower_ones_features(propagate, hidden_units, digits, device):
+    settings = {"propagate": propagate, "hidden_units": hidden_units, "device": device}
+    lower, upper = small(DBNTransformer, n_iter=60, **settings).fit(digits[0]).rbms_
+    H = lower.transform(digits[0])
+    assert ((upper.inverse_transform(upper.transform(H)) - H) ** 2).mean() < 0.8 * H.var(
+        axis=0
+    ).mean()
+
+
+def test_settings_for_each_layer(digits):
+    dbn = small(DBNTransformer, n_iter=(4, 2), learning_rate=[0.1, 0.02]).fit(digits[0])
+    assert [(rbm.n_iter_, rbm.learning_rate_) for rbm in dbn.rbms_] == [(4, 0.1), (2, 0.02)]
+    with pytest.raises(ValueError, match="n_iter has 3 values for 2 layers"):
+        dbn.set_params(n_iter=(1, 2, 3)).fit(digits[0])
+
+
+def test_the_classifier_is_a_net_of_its_coefs(digits):
+    X = digits[0] / 16
+    model, features = small(DBNClassifier).fit(X, digits[1]), X
+    for W, b in zip(model.coefs_[:-1], model.intercepts_[:-1], strict=True):
+        features = expit(features @ W + b)
+    assert_allclose(model.transform(X), features)
+    scores = features @ model.coefs_[-1] + model.intercepts_[-1]
+    assert_allclose(model.predict_proba(X), softmax(scores, axis=1))
+
+
+def test_fine_tuning_starts_from_the_rbms_and_leaves_them_alone(wine):
+    X, y = wine
+    start, tuned = (
+        small(DBNClassifier, n_iter=n_iter).set_params(pretrainer__variance="learn").fit(X, y)
+        for n_iter in (0, 5)
+    )
+    pretrained = tuned.rbms_[1].transform(tuned.rbms_[0].transform(X))
+    assert_allclose(start.transform(X), pretrained, atol=1e-6)
+    assert not np.allclose(tuned.transform(X), pretrained)
+    assert small(DBNClassifier, pretrain_n_iter=0).fit(X, y).rbms_ == []
+
+
+def test_the_pretrainer_carries_settings_but_never_conflicts(digits):
+    model = small(DBNClassifier).set_params(pretrainer__sampler="cd")
+    assert [rbm.sampler for rbm in clone(model).fit(*digits).rbms_] == ["cd", "cd"]
+    with pytest.raises(ValueError, match="pretrainer__n_iter=9 conflicts with pretrain_n_iter=2"):
+        model.set_params(pretrainer__n_iter=9).fit(*digits)
+    with pytest.raises(ValueError, match="Lower pretrain_learning_rate"):
+        small(DBNClassifier, pretrain_learning_rate=1e4).fit(*digits)
+
+
+def test_a_frozen_pretrainer_supplies_architecture_and_scaling(wine):
+    X, y = wine
+    stack = small(DBNTransformer).fit(X)
+    model = clone(DBNClassifier(pretrainer=FrozenEstimator(stack), n_iter=0, learning_rate=0))
+    model.fit(X[::5], y[::5]).partial_fit(X[:3] * 10, y[:3])
+    assert_allclose(model.transform(X), stack.transform(X), atol=1e-6)
+    with pytest.raises(ValueError, match="frozen pretrainer was fitted on"):
+        model.fit(X[:, :4], y)
+    with pytest.raises(ValueError, match="hidden_layer_sizes=5 conflicts"):
+        model.set_params(hidden_layer_sizes=5).fit(X, y)
+
+
+@pytest.mark.parametrize("random_state", [0, None])
+def test_memory_pretrains_once_per_fold(random_state, wine, tmp_path, capsys):
+    model = small(DBNClassifier, memory=tmp_path, verbose=1, random_state=random_state)
+    grid = {
+        "dropout": [0, 0.2],
+        "class_weight": [None, "balanced"],
+        "early_stopping": [False, True],
+    }
+    GridSearchCV(model, grid, cv=2, refit=False).fit(*wine)
+    assert capsys.readouterr().out.count("layer 0, epoch 1") == 2
+
+
+def test_a_cache_hit_equals_a_miss_and_other_settings_miss(wine, tmp_path):
+    X, y = wine
+    for settings in (
+        {},
+        {},
+        {"random_state": 1},
+        {"pretrain_n_iter": 3},
+        {"visible_units": "bernoulli"},
+    ):
+        cached = small(DBNClassifier, memory=str(tmp_path), **settings).fit(X, y)
+        plain = small(DBNClassifier, **settings).fit(X, y)
+        assert_array_equal(cached.predict_proba(X), plain.predict_proba(X))

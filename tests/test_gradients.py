@@ -1,0 +1,143 @@
+"""Every objective's gradient against finite differences of independent truth."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit, log_softmax, logsumexp
+
+from skdbn._backend import get_backend
+from skdbn._core.classification import Hybrid
+from skdbn._core.contrastive import Contrastive, Sampling
+from skdbn._core.machine import Machine
+from skdbn._core.network import Backpropagation, Network
+from skdbn._core.parameters import Parameters
+from skdbn._core.scaled import Scaled
+from skdbn._core.steps import Step
+
+from .helpers import log_marginal, log_partition
+from .test_units import KINDS
+
+
+def random_machine(kinds, xp, scaled=False):
+    """Return a machine, a batch for its even layers, and means and base fields."""
+    rng = np.random.default_rng(0)
+    sizes = [2 if kinds[0] == "gaussian" else 3, 2, 3][: len(kinds)]
+    weights = [rng.uniform(-0.6, 0.6, sizes[i : i + 2]) for i in range(len(kinds) - 1)]
+    log_scales = [rng.normal(0, 0.3, sizes[0])] if scaled else []
+    parameters = Parameters(weights, [rng.normal(0, 0.5, size) for size in sizes], log_scales)
+    inputs = rng.random((5, sizes[0]))
+    batch = [inputs.round() if kinds[0] == "bernoulli" else inputs, np.eye(3)[[0, 2, 1, 1, 0]]]
+    means = [xp.asarray(rng.random(size)) for size in sizes]
+    machine = Machine(xp, [KINDS[kind] for kind in kinds], parameters.pack(xp))
+    return machine, batch[: len(kinds) - 1], (means, [xp.zeros(size) for size in sizes])
+
+
+def finite_differences(objective, truth):
+    """Differentiate `truth` along each coordinate in which the objective takes steps."""
+    xp, parameters = objective.xp, objective.parameters
+    start, step, slopes = xp.copy(parameters.flat), Step(xp, parameters), []
+    for coordinate in range(len(start)):
+        values = []
+        for size in (1e-5, -1e-5):
+            step.flat[...] = 0
+            step.flat[coordinate] = size
+            objective.take(step)
+            values.append(truth(parameters.map(xp.to_numpy)))
+            parameters.flat[...] = start
+        slopes.append((values[0] - values[1]) / 2e-5)
+    return np.array(slopes)
+
+
+def mean_gradient(objective, batch, burn_in=0, n_draws=1):
+    xp, step, draws = objective.xp, Step(objective.xp, objective.parameters), []
+    for _ in range(burn_in + n_draws):
+        objective.gradient(tuple(map(xp.asarray, batch)), 1.0, step)
+        draws.append(xp.to_numpy(step.flat).copy())
+    return np.mean(draws[burn_in:], axis=0)
+
+
+def log_likelihood(kinds, batch, parameters):
+    log_scale = parameters.log_scales[0] if parameters.log_scales else np.zeros(1)
+    states = [batch[0] / np.exp(log_scale), *batch[1:]]
+    model = kinds, parameters.weights, parameters.biases
+    return log_marginal(*model, states).mean() - log_partition(*model) - log_scale.sum()
+
+
+def label_log_likelihood(kinds, batch, parameters):
+    model = kinds, parameters.weights, parameters.biases
+    each = [log_marginal(*model, [batch[0], label[None]]) for label in np.eye(3)]
+    return (log_marginal(*model, batch) - logsumexp(each, axis=0)).mean()
+
+
+@pytest.mark.parametrize(
+    "sampler, center", [("pcd", True), ("pcd", False), ("cd", True), ("pt", True)]
+)
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ("bernoulli", "bernoulli"),
+        ("bernoulli", "rectified"),
+        ("gaussian", "bernoulli"),
+        ("gaussian", "rectified"),
+        ("bernoulli", "bernoulli", "categorical"),
+    ],
+    ids="-".join,
+)
+def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center, device):
+    scaled = kinds[0] == "gaussian"
+    machine, batch, setup = random_machine(kinds, get_backend(device, float), scaled)
+    sampling = Sampling(sampler, 8 if sampler == "cd" else 1, 2000, center)
+    objective = (
+        Scaled(machine, sampling, *setup, True)
+        if scaled
+        else Contrastive(machine, sampling, *setup)
+    )
+    repeated = [np.tile(part, (400, 1)) for part in batch]
+    sampled = mean_gradient(objective, repeated, burn_in=0 if sampler == "cd" else 8, n_draws=25)
+    exact = finite_differences(objective, lambda p: log_likelihood(kinds, batch, p))
+    assert_allclose(sampled, exact, atol=0.05 if scaled else 0.015)
+
+
+@pytest.mark.parametrize("center", [True, False])
+@pytest.mark.parametrize("hidden", ["bernoulli", "rectified"])
+@pytest.mark.parametrize("visible, weight", [("gaussian", 0), ("bernoulli", 0), ("bernoulli", 0.3)])
+def test_discriminative_and_hybrid_gradients(visible, weight, hidden, center, device):
+    kinds = visible, hidden, "categorical"
+    machine, batch, setup = random_machine(kinds, get_backend(device, float))
+    objective = Hybrid(machine, Sampling("pcd", 1, 5000, center), *setup, weight)
+
+    def truth(p):
+        generative = weight and weight * log_likelihood(kinds, batch, p)
+        return label_log_likelihood(kinds, batch, p) + generative
+
+    exact = finite_differences(objective, truth)
+    assert_allclose(mean_gradient(objective, batch, 8, 8), exact, atol=5e-3 if weight else 1e-7)
+
+
+@pytest.mark.parametrize("drop", [0, 0.4])
+@pytest.mark.parametrize("hidden", ["bernoulli", "rectified"])
+def test_backpropagation(hidden, drop, device):
+    xp, rng, sizes = get_backend(device, float), np.random.default_rng(0), [4, 5, 3, 3]
+    weights = [rng.normal(size=sizes[i : i + 2]) for i in range(3)]
+    parameters = Parameters(weights, [rng.normal(size=size) for size in sizes[1:]]).pack(xp)
+    units = [KINDS[hidden], KINDS[hidden], KINDS["categorical"]]
+    objective = Backpropagation(Network(xp, units, parameters), [drop] * 3)
+    X, labels = rng.normal(size=(6, 4)), np.eye(3)[rng.integers(3, size=6)]
+    twin = get_backend(device, float)  # the same stream, and so the same masks
+    masks = [xp.to_numpy(twin.dropout_mask(drop, 6, n)) if drop else 1 for n in sizes[:-1]]
+
+    def truth(p):
+        output = X
+        for W, b, mask in zip(p.weights, p.biases, masks, strict=True):
+            field = (output * mask) @ W + b
+            output = expit(field) if hidden == "bernoulli" else np.maximum(field, 0)
+        return (log_softmax(field, axis=1) * labels).sum(axis=1).mean()
+
+    exact = finite_differences(objective, truth)
+    assert_allclose(mean_gradient(objective, (X, labels)), exact, atol=1e-7)
+
+
+def test_dropout_keeps_the_mean(device):
+    xp = get_backend(device)
+    mask = xp.to_numpy(xp.dropout_mask(0.3, 500, 500))
+    assert_allclose([(mask == 0).mean(), mask.mean()], [0.3, 1], atol=0.005)
