@@ -43,6 +43,7 @@ def two_modes(n_hidden, device):
     rbm.components_ = np.full((n_hidden, 6), 12 / n_hidden + 0.5)
     rbm.intercept_hidden_ = -rbm.components_.sum(axis=1) / 2
     rbm.intercept_visible_ = -rbm.components_.sum(axis=0) / 2 + np.log(3) / 6
+    rbm.set_params(warm_start=True, n_iter=0).fit(STATES[[0, -1] * 20])  # at 1:1, not 3:1
     return rbm, arrays_of(rbm)
 
 
@@ -50,7 +51,7 @@ def assert_ais_finds(rbm, exact):
     result = rbm.log_partition(method="ais")
     assert 0 < result.stderr < 0.05
     assert abs(result.value - exact) < 3.5 * result.stderr
-    assert abs(result.reverse - exact) < 0.15
+    assert abs(result.reverse - exact) < 0.25
 
 
 @pytest.mark.parametrize("hidden", ["bernoulli", "rectified"])

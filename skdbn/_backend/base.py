@@ -31,7 +31,7 @@ class Backend(ABC):
     keeps_sparse: bool
 
     def __init__(self, dtype: DTypeLike, seed: Seed) -> None:
-        self.dtype = np.dtype(dtype)
+        self.dtype: Any = np.dtype(dtype)
         self.seed = seed
 
     def spawn(self, *key: int) -> Self:

@@ -97,8 +97,8 @@ class NumpyBackend(Backend):
         if 2 * n_rows > _DEFERRED_RANK or min(matrix.shape) < 2 * _DEFERRED_RANK:
             yield matrix
             return
-        factors = (np.empty((_DEFERRED_RANK + n_rows, size), self.dtype) for size in matrix.shape)
-        deferred = DeferredMatrix(matrix, *factors)
+        left, right = (np.empty((_DEFERRED_RANK + n_rows, n), self.dtype) for n in matrix.shape)
+        deferred = DeferredMatrix(matrix, left, right)
         yield deferred
         deferred.flush()
 

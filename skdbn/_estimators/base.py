@@ -202,7 +202,7 @@ class BaseModel(
     def _restore(self, learned: dict[str, Any]) -> None:
         for name in self._learned():
             delattr(self, name)
-        vars(self).update(learned)
+        self.__dict__.update(learned)
 
     def _remember(self, **state: Any) -> None:
         self._state = {**self._state, **state}
@@ -324,7 +324,7 @@ class BaseModel(
             )
         # The state holds nothing of scikit-learn's, so its version is no cause to warn.
         state.pop("_sklearn_version", None)
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def draw_seed(random_state: Any) -> int:

@@ -83,7 +83,8 @@ class BernoulliRBM(BaseRBM):
         default="auto",
         rule=NON_NEGATIVE | AUTO,
         doc="""The weights shrink by ``learning_rate * weight_decay`` of their size per update.
-        'auto' is ``0.07 / r``, with ``r`` as for `n_iter`, and at most 0.03.""",
+        'auto' is the larger of ``min(0.07 / r, 0.03)``, with ``r`` as for `n_iter`, and
+        ``min(6 / n_samples, 0.003)``, which keeps the chains mixing.""",
     )
     input_range: Sequence[float] | None = input_range_parameter()
 
@@ -105,7 +106,9 @@ class BernoulliRBM(BaseRBM):
         return 20 * self._rows_per_variance() / self._auto_learning_rate(self.n_features_in_)
 
     def _auto_weight_decay(self, n_rows: int) -> float:
-        return min(0.07 / self._rows_per_variance(), 0.03)
+        against_overfitting = min(0.07 / self._rows_per_variance(), 0.03)
+        for_mixing = min(6 / n_rows, 0.003)
+        return max(against_overfitting, for_mixing)
 
     def _initial_parameters(self, run: Run) -> Parameters:
         # Units that start mostly off become sparse features, which serve classifiers best.

@@ -105,6 +105,8 @@ class DBNTransformer(DeepModel, SampledModel):
                 if len(values) != len(sizes):
                     raise ValueError(f"{name} has {len(values)} values for {len(sizes)} layers.")
                 settings[name] = values[layer]
+            if settings[name] == "auto":
+                del settings[name]
         seed = np.random.SeedSequence([self._state["seed"], layer]).generate_state(1)[0]
         settings |= {"random_state": int(seed), "n_components": sizes[layer]}
         if layer and kind is BernoulliRBM:

@@ -69,7 +69,7 @@ class DeepModel(AnyVisibleUnits):
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A new `device` also reaches the RBMs in `rbms_`."""
         if "device" in params and hasattr(self, "rbms_"):
-            self.rbms_ = [copy(rbm).set_params(device=params["device"]) for rbm in self.rbms_]
+            self.rbms_: list[Any] = [copy(rbm).set_params(device=params["device"]) for rbm in self.rbms_]
         return super().set_params(**params)
 
     @property

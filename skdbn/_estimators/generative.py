@@ -29,8 +29,7 @@ class GenerativeModel(MachineModel):
 
     def _anchored(self, machine: Machine) -> tuple[list[Array], list[Array]]:
         """Return the base fields for tempering, and the odd states that chains start at."""
-        anchors = self._state["anchors"]
-        return self._chain_setup(machine, anchors)[1], [machine.xp.asarray(anchors)]
+        return self._base_fields(machine), [machine.xp.asarray(self._state["anchors"])]
 
     def _check_some_rows(self, rows: Any, name: str, **checks: Any) -> np.ndarray:
         """Check rows that may also come as one vector, or without the fitted column names."""

@@ -111,15 +111,15 @@ class MachineModel(SampledModel, TrainedModel):
             states[0] = states[0] * machine.xp.lib.exp(-log_scale)
         return machine.xp.to_numpy(machine.sample(1, states))
 
-    def _chain_setup(
-        self, machine: Machine, anchors: np.ndarray
-    ) -> tuple[list[Array], list[Array]]:
-        """Return each layer's mean, and the constant field that gives that mean."""
-        means = list(self._state["means"])
-        means.insert(1, anchors.mean(axis=0, dtype=np.float32))
-        counts = [len(anchors) if layer == 1 else self._state["n_rows"] for layer in machine.layers]
-        base = map(lambda u, m, n: u.field_for(m, n), machine.units, means, counts)
-        return [*map(machine.xp.asarray, means)], [*map(machine.xp.asarray, base)]
+    def _base_fields(self, machine: Machine) -> list[Array]:
+        """Return where tempering starts: the data's base rates, and the field of its mean."""
+        xp, n_rows = machine.xp, self._state["n_rows"]
+        fields, means = machine.new_states(0), machine.new_states(0)
+        for layer, mean in zip(machine.even, self._state["means"], strict=True):
+            fields[layer] = xp.asarray(machine.units[layer].field_for(mean, n_rows))
+            means[layer] = xp.asarray(mean[None])
+        fields[1] = machine.field(1, means)[0]
+        return fields
 
     def _contrastive(self, kind: Any, parameters: Parameters, run: Run, **settings: Any) -> Any:
         """Return a contrastive objective whose chains start at training rows."""
@@ -131,7 +131,10 @@ class MachineModel(SampledModel, TrainedModel):
         sampling = Sampling(
             self.sampler, self.n_gibbs_steps, n_chains, self.center, self.sparsity_target
         )
-        objective = kind(machine, sampling, *self._chain_setup(machine, anchors), **settings)
+        means = list(self._state["means"])
+        means.insert(1, anchors.mean(axis=0))
+        offsets = [machine.xp.asarray(mean) for mean in means]
+        objective = kind(machine, sampling, offsets, self._base_fields(machine), **settings)
         objective.start_chains([machine.xp.asarray(anchors[:n_chains])])
         return objective
 

@@ -58,10 +58,9 @@ class Progress:
                 f"[{type(self.estimator).__name__}] {self.label}epoch {number}: {figures} "
                 f"({self.times[-1] - self.times[-2]:.2f} s)"
             )
-        describe = self.describe
-        return context is not None and self._end(
-            context, describe and (lambda: describe(snapshot()))
-        )
+        if context is None:
+            return False
+        return self._end(context, lambda: self.describe and self.describe(snapshot()))
 
     def _end(self, context: Any, attributes: Any) -> bool:
         return context.call_on_fit_task_end(

@@ -32,7 +32,7 @@ class Statistics(NamedTuple):
     def of(cls, data: Dataset) -> Self:
         """Measure the rows in use, block by block."""
 
-        def measure(block: slice) -> Self:
+        def measure(block: slice) -> Any:
             rows = dense(data.inputs(block))
             weights = np.ones(len(rows)) if data.weights is None else data.weights[block]
             low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)

@@ -82,7 +82,7 @@ class TrainedModel(BaseModel):
         probe = run.rows.sample(size)
         record = _Record(trainer, self.early_stopping and not run.online)
 
-        def snapshot() -> Self:
+        def snapshot() -> TrainedModel:
             model = copy(self)
             model._keep(record, run)
             return model
