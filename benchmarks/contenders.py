@@ -97,7 +97,7 @@ def torch_rbm(X, y, device, n_hidden, batch_size, n_epochs):
 def skdbn_net(X, y, device, sizes, batch_size, n_epochs):
     from skdbn import DBNClassifier
 
-    plain = {"pretrain_n_iter": 0, "dropout": 0, "input_dropout": 0}
+    plain = {"hidden_units": "rectified", "pretrain_n_iter": 0, "dropout": 0, "input_dropout": 0}
     DBNClassifier(sizes, batch_size=batch_size, n_iter=n_epochs, device=device, **plain).fit(X, y)
 
 

@@ -9,15 +9,19 @@ from scipy.special import logsumexp
 
 from skdbn import (
     BernoulliRBM,
+    DBNAutoencoder,
     DBNClassifier,
+    DBNRegressor,
     DBNTransformer,
     DiscriminativeRBMClassifier,
     GaussianRBM,
+    GenerativeDBNClassifier,
 )
 
-ESTIMATORS = [BernoulliRBM, GaussianRBM, DBNTransformer, DiscriminativeRBMClassifier, DBNClassifier]
+CLASSIFIERS = [DiscriminativeRBMClassifier, DBNClassifier, GenerativeDBNClassifier]
+ESTIMATORS = [BernoulliRBM, GaussianRBM, DBNTransformer, DBNAutoencoder, DBNRegressor, *CLASSIFIERS]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
-every_classifier = pytest.mark.parametrize("kind", [DiscriminativeRBMClassifier, DBNClassifier])
+every_classifier = pytest.mark.parametrize("kind", CLASSIFIERS)
 
 
 def small(kind, **settings):
@@ -29,7 +33,7 @@ def small(kind, **settings):
 
 
 def partial_fit(model, X, y, classes=range(10), **arguments):
-    if hasattr(model, "predict"):
+    if hasattr(model, "predict_proba"):
         arguments["classes"] = list(classes)
     return model.partial_fit(X, y, **arguments)
 

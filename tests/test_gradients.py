@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, log_softmax, logsumexp
 
 from skdbn._backend import get_backend
-from skdbn._core.classification import Hybrid
+from skdbn._core.classification import Hybrid, Terms
 from skdbn._core.contrastive import Contrastive, Sampling
 from skdbn._core.machine import Machine
 from skdbn._core.network import Backpropagation, Network
@@ -104,7 +104,7 @@ def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center
 def test_discriminative_and_hybrid_gradients(visible, weight, hidden, center, device):
     kinds = visible, hidden, "categorical"
     machine, batch, setup = random_machine(kinds, get_backend(device, float))
-    objective = Hybrid(machine, Sampling("pcd", 1, 5000, center), *setup, weight)
+    objective = Hybrid(machine, Sampling("pcd", 1, 5000, center), *setup, Terms(1, weight))
 
     def truth(p):
         generative = weight and weight * log_likelihood(kinds, batch, p)

@@ -5,6 +5,7 @@ import pickle
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
@@ -72,5 +73,5 @@ def test_stored_pickles_open_whole_and_go_on_training(kind):
         assert set(model.get_params(deep=False)) <= set(vars(model))
         for method, expected in results.items():
             assert_allclose(getattr(model, method)(X), expected, rtol=1e-6)
-        assert partial_fit(model, X, y, classes=set(y)).set_params(warm_start=True).fit(X, y)
-        assert model.n_iter_ == 8
+        partial_fit(model, X, y, classes=set(y)).set_params(warm_start=True).fit(X, y)
+        assert not np.allclose(model.transform(X), results["transform"])

@@ -68,3 +68,16 @@ def test_the_recycled_noise_of_training_is_unbiased_and_changes():
     assert_allclose(draws.mean(axis=(0, 1), dtype=float), expit(logits[0]), atol=2e-3, rtol=0)
     assert_allclose(draws[..., 0].mean(dtype=float), expit(-8), rtol=0.2)
     assert abs(np.corrcoef(draws[1:, :, 2].ravel(), draws[:-1, :, 2].ravel())[0, 1]) < 0.01
+
+
+@pytest.mark.parametrize("reach", [1, 19, 1000])
+def test_softplus_sums_at_any_size(reach, device):
+    xp, rng = get_backend(device, float), np.random.default_rng(0)
+    x, shifts = (
+        rng.normal(size=(4, 6)) * [[1], [30], [60], [1000]],
+        rng.uniform(-reach, reach, (3, 6)),
+    )
+    slope = xp.zeros(4, 3, 6)
+    sums = xp.to_numpy(xp.softplus_sums(xp.asarray(x), xp.asarray(shifts), slope))
+    assert_allclose(sums, np.logaddexp(0, x[:, None] + shifts).sum(axis=2), atol=1e-7)
+    assert_allclose(xp.to_numpy(slope), expit(x[:, None] + shifts), atol=1e-8)

@@ -109,6 +109,10 @@ class Backend(ABC):
     def softplus(self, x: Array, slope: Array = None) -> Array:
         """Return ``log(1 + exp(x))``, and write its derivative into `slope`."""
 
+    def softplus_sums(self, x: Array, shifts: Array, slope: Array = None) -> Array:
+        """Sum `softplus` over each row of `x` plus each row of `shifts`."""
+        return self.softplus(x[:, None, :] + shifts, slope).sum(axis=2)
+
     @abstractmethod
     def uniform(self, *shape: int) -> Array:
         """Draw from the uniform distribution on [0, 1)."""

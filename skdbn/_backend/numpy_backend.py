@@ -125,6 +125,17 @@ class NumpyBackend(Backend):
             slope /= total
         return np.maximum(np.log(total, out=total), x, out=total)
 
+    def softplus_sums(self, x: Array, shifts: Array, slope: Array = None) -> Array:
+        if abs(shifts).max() > 20:
+            return super().softplus_sums(x, shifts, slope)
+        # exp(x + shift) factors, so only the logarithm is taken once for every pair.
+        odds = np.multiply(np.exp(x.clip(-40, 40))[:, None, :], np.exp(shifts), out=slope)
+        total = odds + 1
+        if slope is not None:
+            slope /= total
+        sums = np.log(total, out=total).reshape(-1, x.shape[1]) @ np.ones(x.shape[1], self.dtype)
+        return sums.reshape(len(x), -1) + (x - 40).clip(min=0).sum(axis=1, keepdims=True)
+
     def uniform(self, *shape: int) -> Array:
         return self._generator.random(shape, self.dtype)
 

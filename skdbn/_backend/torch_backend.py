@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,12 +15,16 @@ from .cuda_graph import GraphReplay
 from .numpy_backend import NumpyBackend
 
 
+_DRAWS_AHEAD, _CELLS_AHEAD = 14, 2**22
+
+
 class TorchBackend(Backend):
     """Tensors on one PyTorch device."""
 
     lib = torch
     special = torch.special
     keeps_sparse = False
+    _spare_noise: Array = ()
 
     def __init__(self, dtype: DTypeLike, seed: Seed, device: str) -> None:
         super().__init__(dtype, seed)
@@ -44,6 +48,11 @@ class TorchBackend(Backend):
     def _generator(self) -> torch.Generator:
         seed = np.random.SeedSequence(self.seed).generate_state(1, np.uint64)[0]
         return torch.Generator(self.device).manual_seed(int(seed))
+
+    def spawn(self, *key: int) -> Self:
+        child = super().spawn(*key)
+        child._spare_noise = ()
+        return child
 
     def _upload(self, values: np.ndarray, dtype: torch.dtype) -> torch.Tensor:
         # From pinned memory the copy joins the queue instead of waiting for it.
@@ -109,8 +118,13 @@ class TorchBackend(Backend):
         return torch.randn(shape, generator=self._generator, **self._like)
 
     def bernoulli(self, logits: Array, out: Array) -> None:
-        # torch.bernoulli would meet a diverged NaN with an assertion that kills CUDA.
-        torch.lt(self.uniform(*logits.shape), logits.sigmoid(), out=out)
+        # Noise is drawn ahead for several calls, so that each of them is one kernel.
+        size = logits.numel()
+        if len(self._spare_noise) < size:
+            ahead = max(size, min(_DRAWS_AHEAD * size, _CELLS_AHEAD))
+            self._spare_noise = self.uniform(ahead).logit_(eps=1e-8)
+        noise, self._spare_noise = self._spare_noise[:size], self._spare_noise[size:]
+        torch.gt(logits, noise.view(logits.shape), out=out)
 
     def dropout_mask(self, drop: float, *shape: int) -> Array:
         mask = torch.empty(shape, **self._like)
@@ -126,7 +140,12 @@ class TorchBackend(Backend):
             matmul.fp32_precision = found
 
     def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
-        return GraphReplay(step, self._generator) if self.on_gpu else step
+        def self_contained(*arguments: Array) -> None:
+            self._spare_noise = ()  # a graph has to draw all the noise that it uses
+            step(*arguments)
+            self._spare_noise = ()
+
+        return GraphReplay(self_contained, self._generator) if self.on_gpu else self_contained
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         return [work(job) for job in jobs]

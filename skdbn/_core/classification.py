@@ -1,6 +1,7 @@
 """The classification RBM, the chain inputs-hidden-label, with its exact p(y | x)."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from .._backend import Array
 from .contrastive import Contrastive, Sampling
@@ -20,9 +21,9 @@ def _blocks(machine: Machine, field: Array) -> list[slice]:
 
 
 def _scores(machine: Machine, field: Array, means: Array = None) -> Array:
-    fields = field[:, None, :] + machine.xp.copy(machine.weights[1].T)
-    cells = machine.units[1].log_normalizer(machine.xp, fields, means)
-    return cells.sum(axis=2) + machine.biases[2]
+    shifts = machine.xp.copy(machine.weights[1].T)
+    sums = machine.units[1].log_normalizer_sums(machine.xp, field, shifts, means)
+    return sums + machine.biases[2]
 
 
 def _posterior(machine: Machine, field: Array) -> tuple[Array, Array]:
@@ -49,8 +50,16 @@ def hidden_means(machine: Machine, inputs: Array) -> Array:
     return field
 
 
+class Terms(NamedTuple):
+    """The weights of the terms in a classification RBM's objective."""
+
+    discriminative: float  # log p(y | x)
+    generative: float  # log p(x, y)
+    unlabeled: float | None = None  # log p(x), if there are rows whose labels are all zero
+
+
 class Hybrid(Contrastive):
-    """``log p(y | x) + generative_weight * log p(x, y)``; the first term is exact."""
+    """A weighted sum of `Terms`, of which the discriminative one is exact."""
 
     def __init__(
         self,
@@ -58,26 +67,39 @@ class Hybrid(Contrastive):
         sampling: Sampling,
         means: Sequence[Array],
         base: Sequence[Array],
-        generative_weight: float,
+        terms: Terms,
     ) -> None:
         super().__init__(machine, sampling, means, base)
-        self.generative_weight = generative_weight
-        self._generative = Step(self.xp, self.parameters) if generative_weight else None
+        self.terms = terms
+        samples = terms.generative or terms.unlabeled
+        self._sampled = Step(self.xp, self.parameters) if samples else None
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
-        self._discriminate(self.xp.copy(batch[0]), batch[1], scale / len(batch[1]), out)
-        if self._generative is not None:
-            super().gradient(batch, scale * self.generative_weight, self._generative)
-            out.flat += self._generative.flat
+        (inputs, labels), terms = batch, self.terms
+        labeled = labels.sum(axis=1, keepdims=True)
+        shares = labeled * (scale * (terms.discriminative / len(labels)))
+        guesses = self._discriminate(self.xp.copy(inputs), labels, shares, out)
+        if self._sampled is None:
+            return
+        if terms.unlabeled is None:
+            self._contrast(batch, scale * terms.generative, self._sampled)
+        else:  # a label drawn from p(y | x) turns the gradient of log p(x, y) into log p(x)'s
+            self.machine.units[2].sample(self.xp, self.xp.lib.log(guesses), guesses)
+            weights = terms.unlabeled + labeled[:, 0] * (terms.generative - terms.unlabeled)
+            self._contrast(
+                (inputs, labels + (1 - labeled) * guesses), scale, self._sampled, weights
+            )
+        for total, part in zip(out.arrays, self._sampled.arrays, strict=True):
+            total += part
 
-    def _discriminate(self, inputs: Array, labels: Array, share: Array, out: Step) -> None:
-        """Write the gradient of log p(y | x). `inputs` is spent."""
+    def _discriminate(self, inputs: Array, labels: Array, shares: Array, out: Step) -> Array:
+        """Write the gradient of log p(y | x), and return p(y | x). `inputs` is spent."""
         xp, machine = self.xp, self.machine
-        field = input_field(machine, inputs)
+        field, posterior = input_field(machine, inputs), xp.zeros(*labels.shape)
         out.biases[0][...] = out.biases[2][...] = out.weights[1][...] = 0
         for rows in _blocks(machine, field):
-            probabilities, means = _posterior(machine, field[rows])
-            surprise = (labels[rows] - probabilities) * share
+            posterior[rows], means = _posterior(machine, field[rows])
+            surprise = (labels[rows] - posterior[rows]) * shares[rows]
             field[rows] = (surprise[:, None, :] @ means)[:, 0]
             by_label = surprise.T[:, None, :] @ means.swapaxes(0, 1)
             out.weights[1][...] += by_label[:, 0].T
@@ -88,3 +110,4 @@ class Hybrid(Contrastive):
             out.weights[1][...] -= xp.lib.outer(self.offsets[1], out.biases[2])
             out.weights[1][...] -= xp.lib.outer(out.biases[1], self.offsets[2])
         out.set_weights(0, inputs, field)
+        return posterior

@@ -48,10 +48,10 @@ class Contrastive(Objective):
         self._ladder = None
         if sampling.sampler == "pt":
             self._ladder = Ladder(machine, base, sampling.n_chains, _N_RUNGS)
-        self._chains = machine.new_states(sampling.n_chains)
+        self.chains = machine.new_states(sampling.n_chains)
         self._stacks: dict[int, tuple[list[Array], Array]] = {}
         for layer in machine.odd:
-            self.state[f"chains_{layer}"] = self._chains[layer]
+            self.state[f"chains_{layer}"] = self.chains[layer]
             if self._ladder:
                 self.state[f"ladder_{layer}"] = self._ladder.states[layer]
             if sampling.center:
@@ -61,7 +61,7 @@ class Contrastive(Objective):
         """Start the chains from the given states, repeated as often as needed."""
         picks = self.xp.indices(np.arange(self.sampling.n_chains) % len(odd_states[0]))
         for layer, state in zip(self.machine.odd, odd_states, strict=True):
-            self._chains[layer][...] = state[picks]
+            self.chains[layer][...] = state[picks]
             if self._ladder:
                 self._ladder.states[layer][...] = self._ladder.on_every_rung(state[picks])
 
@@ -91,7 +91,7 @@ class Contrastive(Objective):
             self.xp.assign(data[layer], values)
 
         chains = list(free)
-        chains[1::2] = [state[:n_chains] for state in self._chains[1::2]]
+        chains[1::2] = [state[:n_chains] for state in self.chains[1::2]]
         if sampling.sampler == "cd":
             self._settle(data, chains)
         if self._ladder:
@@ -106,11 +106,19 @@ class Contrastive(Objective):
         self._settle(free if sampling.sampler == "cd" else stack, chains)
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
+        self._contrast(batch, scale, out)
+
+    def _contrast(self, batch: Batch, scale: Array, out: Step, row_weights: Array = None) -> None:
         n_rows, target = batch[0].shape[0], self.sampling.sparsity_target
         stack, shares = self._stack(n_rows)
         self._fill(stack, batch)
         pulls = [target - state[-n_rows:].mean(axis=0) for state in stack[1::2]] if target else []
-        self._weigh(stack, shares * scale, out)
+        shares = shares * scale
+        if row_weights is not None:
+            shares[:-n_rows] *= row_weights if self.sampling.sampler == "cd" else row_weights.mean()
+            shares[-n_rows:] *= row_weights
+            scale = scale * row_weights.mean()
+        self._weigh(stack, shares, out)
         for gradient, pull in zip(out.biases[1::2], pulls, strict=False):
             gradient += pull * (_SPARSITY_WEIGHT * scale)
 
@@ -145,7 +153,7 @@ class Contrastive(Objective):
             self._take_off(self.parameters, layer, share * weights)
 
     def end_stride(self) -> None:
-        for offset, chains in zip(self.offsets[1::2], self._chains[1::2], strict=False):
+        for offset, chains in zip(self.offsets[1::2], self.chains[1::2], strict=False):
             offset += _OFFSET_RATE * (chains.mean(axis=0) - offset)
 
     def constrain(self, parameters: Parameters) -> None:

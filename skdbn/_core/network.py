@@ -10,6 +10,11 @@ from .training import Objective
 from .units import Units
 
 
+def targets_of(xp: Backend, batch: Batch) -> Array:
+    """Return a batch's targets. Without any, a net is to reconstruct its inputs."""
+    return batch[1] if len(batch) > 1 else xp.copy(batch[0])
+
+
 class Network:
     """Layers that each feed the next; `units` names every layer after the input."""
 
@@ -33,6 +38,10 @@ class Network:
             outputs.append(self.output(layer, outputs[-1]))
         return outputs[1:]
 
+    def last_output(self, inputs: Array) -> Array:
+        """Return the output of the last layer."""
+        return self.output(-1, self.hidden_outputs(inputs)[-1])
+
     def last_field(self, inputs: Array) -> Array:
         """Return the field of the last layer."""
         return self.field(-1, self.hidden_outputs(inputs)[-1])
@@ -50,7 +59,7 @@ class Backpropagation(Objective):
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         xp, network = self.xp, self.network
-        output, targets = batch
+        output, targets = batch[0], targets_of(xp, batch)
         trail = []
         for layer, drop in enumerate(self.dropouts):
             mask = xp.dropout_mask(drop, *output.shape) if drop else None

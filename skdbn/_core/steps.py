@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from copy import copy
+from typing import Self
 
 from .._backend import Array, Backend
 from .parameters import Parameters
@@ -18,6 +20,17 @@ class Step:
 
     def _shapes(self) -> Parameters:
         return self.parameters
+
+    @property
+    def arrays(self) -> list[Array]:
+        """The weights and the biases."""
+        return [*self.weights, *self.biases]
+
+    def last(self, n_layers: int) -> Self:
+        """Return a view of the part that belongs to a machine at the end of the parameters."""
+        part = copy(self)
+        part.weights, part.biases = self.weights[1 - n_layers :], self.biases[-n_layers:]
+        return part
 
     def set_weights(self, layer: int, a: Array, b: Array) -> None:
         """Set a layer's weights to ``a.T @ b``. The factors must last until `take`."""

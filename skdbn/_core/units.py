@@ -36,6 +36,12 @@ class Units(ABC):
     def field_for(self, mean: np.ndarray, n_rows: float) -> np.ndarray:
         """Estimate the constant field behind a mean over `n_rows` rows."""
 
+    def log_normalizer_sums(
+        self, xp: Backend, field: Array, shifts: Array, mean: Array = None
+    ) -> Array:
+        """Sum `log_normalizer` over each row of `field` plus each row of `shifts`."""
+        return self.log_normalizer(xp, field[:, None, :] + shifts, mean).sum(axis=2)
+
     def energy(self, xp: Backend, state: Array) -> Array:
         """Return the energy that each row has without any field."""
         return 0.0
@@ -73,6 +79,11 @@ class Bernoulli(Units):
 
     def log_normalizer(self, xp: Backend, field: Array, mean: Array = None) -> Array:
         return xp.softplus(field, mean)
+
+    def log_normalizer_sums(
+        self, xp: Backend, field: Array, shifts: Array, mean: Array = None
+    ) -> Array:
+        return xp.softplus_sums(field, shifts, mean)
 
     def field_for(self, mean: np.ndarray, n_rows: float) -> np.ndarray:
         mean = mean.astype(np.float64).clip(0, 1)
@@ -179,7 +190,8 @@ class Categorical(Units):
         return xp.lib.broadcast_to(total / field.shape[1], field.shape)
 
     def field_for(self, mean: np.ndarray, n_rows: float) -> np.ndarray:
-        return np.log((mean * n_rows + 0.5) / (n_rows + 0.5 * len(mean)))
+        counts = mean * n_rows + 0.5
+        return np.log(counts / counts.sum())
 
     def n_states(self, size: int) -> float:
         return size

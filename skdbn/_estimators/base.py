@@ -39,6 +39,7 @@ class Run:
     validation: Rows | None
     progress: Progress
     online: bool
+    partly_labeled: bool = False
 
 
 @estimator
@@ -185,7 +186,9 @@ class BaseModel(
             rng = np.random.default_rng(xp.seed)
             data, validation = data.split(self.validation_fraction, rng, is_classifier(self))
         held_out = None if validation is None else self._rows(xp, validation).cached()
-        return Run(self._rows(xp, data), held_out, progress, online)
+        if not online:
+            data = data.half_labeled()
+        return Run(self._rows(xp, data), held_out, progress, online, data.labeled is not None)
 
     def _learn(self, run: Run) -> None:
         """Learn from scaled rows, going on from the fitted model if there is one."""
@@ -195,6 +198,13 @@ class BaseModel(
         """Forget any earlier fit."""
         self._restore({})
         self._state: dict[str, Any] = {"seed": draw_seed(self.random_state)}
+
+    def _begin_above(self, n_inputs: int) -> None:
+        """Begin as a layer of a stack, whose inputs are never rescaled."""
+        self._begin()
+        self._check_architecture()
+        self.n_features_in_ = n_inputs
+        self._remember(scaling=Scaling.identity()._asdict(), fixed_scaling=True)
 
     def _learned(self) -> dict[str, Any]:
         return {k: v for k, v in vars(self).items() if k.endswith("_") or k == "_state"}

@@ -70,7 +70,8 @@ class BernoulliRBM(BaseRBM):
         default="auto",
         rule=NON_NEGATIVE | AUTO,
         doc="""First step size of SGD on the batch-mean gradient. 'auto' is
-        ``0.2 * sqrt(min(batch_size, 100) / 100)``, and a third of that for rectified units.""",
+        ``0.2 * sqrt(min(batch_size, 100) / 100)``, a quarter of that for rectified
+        units and a twentieth for Gaussian ones.""",
     )
     n_iter: int | str = parameter(
         default="auto",
@@ -100,7 +101,7 @@ class BernoulliRBM(BaseRBM):
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         rate = 0.2 * math.sqrt(min(self.batch_size_, 100) / 100)
-        return rate if self.hidden_units == "bernoulli" else rate / 3
+        return rate / {"bernoulli": 1, "rectified": 4, "gaussian": 20}[self.hidden_units]
 
     def _useful_updates(self) -> float:
         return 20 * self._rows_per_variance() / self._auto_learning_rate(self.n_features_in_)
@@ -113,7 +114,8 @@ class BernoulliRBM(BaseRBM):
     def _initial_parameters(self, run: Run) -> Parameters:
         # Units that start mostly off become sparse features, which serve classifiers best.
         deviation = 2 / math.sqrt(run.rows.width + self.n_components)
-        return self._random_parameters([deviation], hidden_field=-1.5)
+        linear = self.hidden_units == "gaussian"
+        return self._random_parameters([deviation], hidden_field=0 if linear else -1.5)
 
     def _parameters(self) -> Parameters:
         return Parameters([self.components_.T], [self.intercept_visible_, self.intercept_hidden_])

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, log_softmax, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.metrics import accuracy_score
+from sklearn.utils import column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
@@ -15,11 +16,13 @@ from sklearn.utils.validation import assert_all_finite
 from .._backend import Array
 from .._core.rows import Rows
 from .._core.units import Categorical
-from .base import BaseModel, Run
+from .base import Run
 from .dataset import Dataset
 from .declaration import estimator, parameter
 from .progress import Progress
 from .rules import NON_NEGATIVE, NONE, Rule, options
+from .semi_supervised import is_labeled
+from .supervised import SupervisedModel
 
 _CLASS_WEIGHTS = Rule(
     "dict of float >= 0",
@@ -28,7 +31,7 @@ _CLASS_WEIGHTS = Rule(
 
 
 @estimator
-class BaseClassifier(ClassifierMixin, BaseModel):
+class BaseClassifier(ClassifierMixin, SupervisedModel):
     """A model of p(y | x)."""
 
     class_weight: Mapping | str | None = parameter(
@@ -72,16 +75,12 @@ class BaseClassifier(ClassifierMixin, BaseModel):
             )
         return self._fit(X, y, sample_weight, online=True, classes=classes)
 
-    def _read(self, X: Any, y: Any, *, reset: bool, classes: Any = None) -> Dataset:
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None "
-                "(and y_val with X_val)."
-            )
-        data = super()._read(X, y, reset=reset)
+    def _read_targets(self, y: np.ndarray, *, reset: bool, classes: Any) -> np.ndarray:
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
-        check_consistent_length(data.X, y)
+        if classes is not None:
+            classes = np.asarray(classes)
+            classes = self._only(classes, is_labeled(classes, self.unlabeled))
         if reset:
             check_classification_targets(y if classes is None else classes)
             self.classes_ = np.unique(y if classes is None else classes)
@@ -89,8 +88,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
                 raise ValueError(f"y must have at least 2 classes, got 1 class: {self.classes_}.")
         elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
             raise ValueError(f"classes={classes} is not the same as before: {self.classes_}.")
-        data.y = self._encode(y)
-        return data
+        return self._encode(y)
 
     def _encode(self, y: np.ndarray) -> np.ndarray:
         """Return each label's position in `classes_`."""
@@ -98,7 +96,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         positions = {label: position for position, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in labels.tolist() if label not in positions]:
             raise ValueError(f"The labels {unknown} are not among the classes {self.classes_}.")
-        return np.array([positions[label] for label in labels.tolist()])[codes]
+        return np.array([positions[label] for label in labels.tolist()], int)[codes]
 
     def _targets(self, y: np.ndarray) -> np.ndarray:
         return y[:, None] == np.arange(len(self.classes_))
@@ -107,15 +105,18 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         self, data: Dataset, validation: Dataset | None, progress: Progress, online: bool
     ) -> Run:
         if self.class_weight is not None:
-            codes = np.asarray(data.y)[data.index]
+            known = data.only_labeled()
             if self.class_weight == "balanced":
-                totals = np.bincount(codes, data.weights, len(self.classes_))
-                factors = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+                totals = np.bincount(
+                    np.asarray(known.y)[known.index], known.weights, len(self.classes_)
+                )
+                factors = totals.mean() / np.where(totals > 0, totals, np.inf)
             else:
                 factors = compute_class_weight(
                     self.class_weight, classes=self.classes_, y=self.classes_
                 )
-            data = data.weighted(factors[codes], "class_weight")
+            factors = np.append(factors, 1)  # for the code -1 of unlabeled rows
+            data = data.weighted(factors[np.asarray(data.y)[data.index]], "class_weight")
             if validation is not None:
                 validation = validation.weighted(factors[validation.y], "class_weight")
         return super()._run(data, validation, progress, online)
@@ -124,13 +125,13 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         """Return an epoch's history, for a function from inputs to label scores."""
 
         def loss(X: Array, labels: Array) -> Array:
-            return Categorical().loss(probe.xp, scores(X), labels)
+            return Categorical().loss(probe.xp, scores(X), labels) * labels.sum(axis=1)
 
         def hits(X: Array, labels: Array) -> Array:
             right = scores(X).argmax(axis=1) == labels.argmax(axis=1)
             return right * labels.sum(axis=1)
 
-        metrics = {"loss": probe.mean(loss)}
+        metrics = {"loss": probe.mean(loss) / max(probe.column_means()[1].sum(), 1e-9)}
         if validation is not None:
             metrics |= {
                 "validation_loss": validation.mean(loss),
@@ -139,7 +140,8 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return metrics
 
     def _chance_loss(self, probe: Rows) -> float:
-        return float(entr(probe.column_means()[1]).sum())
+        shares = probe.column_means()[1]
+        return float(entr(shares / max(shares.sum(), 1e-9)).sum())
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
         """Return log p(y | x), up to a constant in each row."""
@@ -184,3 +186,18 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         log_probabilities : ndarray of shape (n_samples, n_classes)
         """
         return log_softmax(self._scores(X), axis=1)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy on the labeled rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        accuracy : float
+        """
+        return self._score_labeled(accuracy_score, X, y, sample_weight)

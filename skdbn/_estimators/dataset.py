@@ -17,6 +17,8 @@ class Dataset:
     index: np.ndarray
     #: One positive weight for each entry of `index`.
     weights: np.ndarray | None = None
+    #: For each row of `X` whether it has a target; None if all have.
+    labeled: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.index)
@@ -31,6 +33,22 @@ class Dataset:
     def _subset(self, kept: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[kept]
         return replace(self, index=self.index[kept], weights=weights)
+
+    def only_labeled(self) -> Self:
+        """Drop the rows that have no target."""
+        if self.labeled is None:
+            return self
+        if not self.labeled[self.index].any():
+            raise ValueError("Every row of positive weight is marked as unlabeled.")
+        return replace(self._subset(self.labeled[self.index]), labeled=None)
+
+    def half_labeled(self) -> Self:
+        """Weigh the unlabeled rows so that together they count at most as the labeled."""
+        if self.labeled is None:
+            return self
+        labeled = self.labeled[self.index]
+        totals = np.bincount(labeled, self.weights, minlength=2)
+        return self.weighted(np.where(labeled, max(totals[0], totals[1]), totals[1]))
 
     def weighted(self, weights: ArrayLike | None, name: str = "sample_weight") -> Self:
         """Multiply in one weight for each row in use, and drop the rows of weight zero."""
@@ -54,6 +72,9 @@ class Dataset:
         if len(self) < 2:
             raise ValueError("early_stopping needs X_val or at least 2 rows, got 1 sample.")
         order = rng.permutation(len(self))
+        if self.labeled is not None:
+            order = order[self.labeled[self.index[order]]]
+        wanted = round(fraction * len(order))
         if stratify and self.y is not None:
             labels = self.y[self.index[order]]
             first_of_class = np.unique(labels, return_index=True)[1]
@@ -61,7 +82,7 @@ class Dataset:
             order = order[np.argsort(self.y[self.index[order]], kind="stable")]
             if not len(order):
                 raise ValueError("early_stopping needs X_val or a class with at least 2 rows.")
-        count = np.clip(round(fraction * len(self)), 1, min(len(order), len(self) - 1))
+        count = np.clip(wanted, 1, min(len(order), len(self) - 1))
         held_out = np.zeros(len(self), bool)
         held_out[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
         return self._subset(~held_out), self._subset(held_out)

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._backend import Array
 from .._core.parameters import Parameters
 from .._core.rows import Rows
 from .._core.units import Categorical, Units
@@ -52,13 +51,5 @@ class DBNClassifier(BaseClassifier, FineTunedModel):
         network = self._network(probe.xp, parameters)
         return self._measure_scores(network.last_field, probe, validation)
 
-    def _signs_of_collapse(self, parameters: Parameters, probe: Rows) -> tuple[float, Array]:
-        inputs, _ = probe.take(np.arange(min(probe.n_rows, 32)))
-        return self._chance_loss(probe), self._network(probe.xp, parameters).field(0, inputs)
-
     def _scores(self, X: ArrayLike) -> np.ndarray:
-        xp, X = self._inputs(X)
-        network = self._network(xp)
-        return self._map_inputs(
-            xp, lambda _, inputs: network.last_field(inputs), X, max(self._fitted_sizes())
-        )
+        return self._last_fields(X)

@@ -4,25 +4,30 @@ import inspect
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array
+from scipy.special import logit
+from sklearn.utils.metaestimators import available_if
 
-from .._backend import Backend
-from .._core.rows import Rows
+from .._backend import Array, Backend
+from .._core.partition import LogPartition
 from .base import Run
+from .belief_net import BeliefNetModel
 from .bernoulli_rbm import BernoulliRBM, input_range_parameter
+from .blockwise import map_rows
 from .declaration import estimator, parameter, parameters_of
-from .deep import DeepModel, Layer
+from .deep import DeepModel, Layer, lift_rows, upward_layers
 from .gaussian_rbm import GaussianRBM, variance_parameter
 from .machine_model import SampledModel
-from .rbm import BaseRBM
+from .rbm import BaseRBM, mean_score
 from .rules import AUTO, NON_NEGATIVE, Rule, integer, is_sequence, options, several
-from .scaling import Scaling
+from .up_down import RATE_RULE, UpDownModel
 
 _PER_LAYER = ("learning_rate", "batch_size", "n_iter", "weight_decay")
+_STACKS = ("rbms_", "recognition_rbms_", "generative_rbms_")
 
 
 def per_layer_parameter(rule: Rule, doc: str) -> Any:
@@ -34,9 +39,18 @@ def per_layer_parameter(rule: Rule, doc: str) -> Any:
     )
 
 
+def _is_one_model(stack: "DBNTransformer") -> bool:
+    if stack.hidden_units != "bernoulli":
+        raise AttributeError("Only a stack of Bernoulli hidden_units is one generative model.")
+    return True
+
+
 @estimator
-class DBNTransformer(DeepModel, SampledModel):
+class DBNTransformer(BeliefNetModel, SampledModel):
     """Deep belief net: a stack of RBMs, each trained on the features of the one below.
+
+    With Bernoulli hidden units it is also one generative model: the top RBM, and directed
+    layers from there down to the data.
 
     Parameters
     ----------
@@ -47,13 +61,16 @@ class DBNTransformer(DeepModel, SampledModel):
     rbms_ : list of BernoulliRBM or GaussianRBM
         The layers. The first takes the user's rows; each other one takes the output of
         the one before, which is never rescaled.
+    recognition_rbms_, generative_rbms_ : list of BernoulliRBM or GaussianRBM
+        The layers for passes up and down: `rbms_`, unless up-down has tuned them.
     visible_units_ : str
     history_ : dict of lists
-        The histories of the RBMs, under names such as 'layer0_reconstruction_error'.
+        The histories of the RBMs, under names such as 'layer0_reconstruction_error',
+        and that of up-down under 'up_down_reconstruction_error'.
     learning_rate_, batch_size_, weight_decay_ : list
         The values in use in each layer, with 'auto' resolved.
     n_iter_ : int
-        The most epochs that any layer has had.
+        The most greedy epochs that any layer has had.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (`n_features_in_`,)
         Only after a fit on columns whose names are strings.
@@ -88,6 +105,17 @@ class DBNTransformer(DeepModel, SampledModel):
         rule=options("mean", "sample"),
         doc="Train each layer on the means of the one below, or on fresh samples of it.",
     )
+    up_down_n_iter: int = parameter(
+        default=0,
+        rule=integer(0),
+        doc="""Epochs of up-down (contrastive wake-sleep) at the end of `fit`. It unties the
+        weights, so from then on `warm_start` and `partial_fit` go on with up-down alone.""",
+    )
+    up_down_learning_rate: float | str = parameter(
+        default="auto",
+        rule=NON_NEGATIVE | AUTO,
+        doc=f"First step size of Adam in up-down. {RATE_RULE}",
+    )
     input_range: Sequence[float] | None = input_range_parameter()
     variance: float | str = variance_parameter()
 
@@ -109,6 +137,8 @@ class DBNTransformer(DeepModel, SampledModel):
                 del settings[name]
         seed = np.random.SeedSequence([self._state["seed"], layer]).generate_state(1)[0]
         settings |= {"random_state": int(seed), "n_components": sizes[layer]}
+        if layer == len(sizes) - 1:
+            settings["hidden_units"] = self._state.get("top_units") or self.hidden_units
         if layer and kind is BernoulliRBM:
             settings["input_range"] = None
 
@@ -116,10 +146,8 @@ class DBNTransformer(DeepModel, SampledModel):
         if layer < len(fitted):
             rbm._restore(fitted[layer]._learned())
         else:
-            rbm._begin()
-            rbm._check_architecture()
-            rbm.n_features_in_ = n_inputs
-            rbm._remember(scaling=Scaling.identity()._asdict(), fixed_scaling=layer > 0)
+            rbm._begin_above(n_inputs)
+            rbm._remember(fixed_scaling=layer > 0)
         shared = [
             "dtype",
             "rate_name",
@@ -131,26 +159,58 @@ class DBNTransformer(DeepModel, SampledModel):
             rbm.feature_names_in_ = self.feature_names_in_
         return rbm
 
-    def _learn(self, run: Run, name: str = "pretraining") -> None:
+    def _learn(self, run: Run) -> None:
         n_layers = len(self._sizes())
         self._output_layers(n_layers)
-        with run.progress.task(name, n_layers) as progress:
-            for layer in range(n_layers):
-                rbm = self._rbm(layer, run.rows.width)
+        if self.up_down_n_iter and (n_layers < 2 or self.hidden_units != "bernoulli"):
+            raise ValueError("up_down_n_iter needs two or more layers of Bernoulli hidden_units.")
+        untied = "up_down" in self._state
+        with run.progress.task("pretraining", n_layers + bool(self.up_down_n_iter)) as progress:
+            run = replace(run, progress=progress)
+            if not untied:
+                self._learn_greedily(run)
+            if untied or (self.up_down_n_iter and not run.online):
+                self._learn_up_down(run)
 
-                def describe(snapshot: BaseRBM, layer: int = layer) -> dict[str, Any]:
-                    return self._attributes_with(layer, snapshot)
+    def _train_part(self, part: Any, run: Run, name: str, describe: Any) -> None:
+        """Train an inner model; `describe` gives the attributes that follow from it."""
+        progress = replace(run.progress, describe=run.progress.describe and describe)
+        try:
+            part._learn(replace(run, progress=progress), name)
+        finally:  # an interrupt leaves it with its finished epochs
+            if part.__sklearn_is_fitted__():
+                self._restore(self._learned() | describe(part))
 
-                own = replace(progress, describe=progress.describe and describe)
-                try:
-                    rbm._learn(replace(run, progress=own), f"layer {layer}")
-                finally:  # an interrupt leaves the RBM with its finished epochs
-                    if rbm.__sklearn_is_fitted__():
-                        self._restore(self._learned() | describe(rbm))
-                if layer + 1 < n_layers:
-                    validation = run.validation and self._lift(rbm, run.validation, False)
-                    rows = self._lift(rbm, run.rows, self.propagate == "sample")
-                    run = replace(run, rows=rows, validation=validation)
+    def _learn_greedily(self, run: Run) -> None:
+        for layer in range(len(self._sizes())):
+            if layer:
+                run = lift_rows(self.rbms_[layer - 1], run, self.propagate == "sample")
+            rbm = self._rbm(layer, run.rows.width)
+            self._train_part(rbm, run, f"layer {layer}", partial(self._attributes_with, layer))
+
+    def _learn_up_down(self, run: Run) -> None:
+        tuner = UpDownModel(
+            learning_rate=self.up_down_learning_rate,
+            n_iter=self.up_down_n_iter,
+            **{field.name: getattr(self, field.name) for field in parameters_of(SampledModel)},
+        )
+        start = {key: self._state[key] for key in ("seed", "dtype")}
+        start["rate_name"] = "up_down_learning_rate"
+        tuner._restore(
+            {name: getattr(self, name) for name in _STACKS}
+            | self._state.get("up_down", {"_state": start})
+        )
+
+        def describe(tuned: UpDownModel) -> dict[str, Any]:
+            learned = tuned._learned()
+            stacks = {name: learned.pop(name) for name in _STACKS}
+            history = {f"up_down_{name}": values for name, values in tuned.history_.items()}
+            return stacks | {
+                "history_": self.history_ | history,
+                "_state": self._state | {"up_down": learned},
+            }
+
+        self._train_part(tuner, run, "up-down", describe)
 
     def _attributes_with(self, layer: int, rbm: BaseRBM) -> dict[str, Any]:
         """Return the fitted attributes that follow when `rbm` takes its place."""
@@ -158,7 +218,7 @@ class DBNTransformer(DeepModel, SampledModel):
         rbms[layer : layer + 1] = [rbm]
         settings = ("learning_rate_", "batch_size_", "weight_decay_")
         return {name: [getattr(rbm, name) for rbm in rbms] for name in settings} | {
-            "rbms_": rbms,
+            **dict.fromkeys(_STACKS, rbms),
             "n_iter_": max(rbm.n_iter_ for rbm in rbms),
             "history_": {
                 f"layer{number}_{name}": values
@@ -167,19 +227,8 @@ class DBNTransformer(DeepModel, SampledModel):
             },
         }
 
-    def _lift(self, rbm: BaseRBM, rows: Rows, sample: bool) -> Rows:
-        """Return what the layer above `rbm` learns from."""
-        xp = rows.xp.spawn(2, rbm.n_iter_, rbm._state["seed"])
-        machine = rbm._unscaled_machine(xp)
-        if sample:
-            return replace(
-                rows.map(lambda V: machine.sample(1, [V]), machine.sizes[1]), random=True
-            )
-        return rows.map(lambda V: machine.mean(1, [V]), machine.sizes[1]).cached()
-
     def _layers(self, xp: Backend) -> list[Layer]:
-        machines = [rbm._unscaled_machine(xp) for rbm in self.rbms_]
-        return [lambda V, machine=machine: machine.mean(1, [V]) for machine in machines]  # type: ignore[misc]
+        return upward_layers(xp, self.recognition_rbms_)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the means of the hidden units in `output_layer`, by one pass upward.
@@ -206,12 +255,82 @@ class DBNTransformer(DeepModel, SampledModel):
         -------
         X : ndarray of shape (n_samples, n_features)
         """
-        self._check_fitted()
-        states = check_array(H, input_name="H")
-        if states.shape[1] != self._n_features_out:
-            raise ValueError(f"H has {states.shape[1]} columns, not {self._n_features_out}.")
-        rbms = self.rbms_[: self._output_layers(len(self.rbms_)).stop]
-        states = states[:, -len(rbms[-1].components_) :]
-        for rbm in reversed(rbms):
+        height, states = self._top_features(H)
+        for rbm in reversed(self.generative_rbms_[:height]):
             states = copy(rbm).set_params(device=self.device).inverse_transform(states)
         return states
+
+    @available_if(_is_one_model)
+    def log_partition(self, **settings: Any) -> LogPartition:
+        """Compute log Z, which is the top RBM's; see :meth:`BernoulliRBM.log_partition`."""
+        return self._top().log_partition(**settings)
+
+    @available_if(_is_one_model)
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's variational lower bound on its log-likelihood, in nats.
+
+        It is a mean over 16 stratified draws of the hidden layers, or up to 256 in small
+        nets, with the same random numbers for every row. An estimate of log Z by AIS
+        tends to make it optimistic.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        bound : ndarray of shape (n_samples,)
+        """
+        self._check_fitted()
+        if len(self.rbms_) == 1:
+            return self._top().score_samples(X)
+        xp, rows = self._inputs(X)
+        net, scaling, sizes = self._belief_net(xp), self.rbms_[0]._scaling(), self._fitted_sizes()
+        n_draws = int(np.clip(2**16 // (self.n_features_in_ * sizes[0]), 16, 256))
+        rng = np.random.default_rng(self._state["seed"])
+        strata = [rng.random((n_draws, size)).argsort(axis=0) for size in sizes[:-1]]
+        thresholds = [xp.asarray(logit((s + rng.random(s.shape)) / n_draws)) for s in strata]
+
+        def bound(xp: Backend, block: slice) -> Array:
+            return net.bound(xp.copy(xp.asarray(scaling.apply(rows[block]))), thresholds)
+
+        bounds = map_rows(xp, bound, rows.shape[0], 2 * max(self.n_features_in_, *sizes))
+        return bounds - scaling.log_jacobian - self.log_partition().value
+
+    @available_if(_is_one_model)
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean of `score_samples`; `y` is ignored."""
+        return mean_score(self.score_samples(X), sample_weight)
+
+    @available_if(_is_one_model)
+    def sample(
+        self,
+        n_samples: int | None = None,
+        *,
+        given: ArrayLike | None = None,
+        init: ArrayLike | None = None,
+        n_steps: int | str = "auto",
+        random_state: Any = None,
+    ) -> Any:
+        """Draw rows: from the top RBM, then down the directed layers.
+
+        Parameters
+        ----------
+        n_samples : int, default=None
+            Number of rows; by default that of `given` or `init`, or else 1.
+        given : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Cells that stay fixed, with NaN in the cells to draw. Those are drawn by
+            a Metropolis sampler that takes its proposals from the recognition weights.
+        init : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Rows at which the chains start.
+        n_steps : int or 'auto', default='auto'
+            Gibbs steps, as in :meth:`BernoulliRBM.sample`; with `given`, Metropolis steps,
+            of which 'auto' takes 500.
+        random_state : int, RandomState or None, default=None
+            None takes the next numbers of the model's own stream.
+
+        Returns
+        -------
+        X : ndarray or DataFrame of shape (n_samples, n_features)
+        """
+        return self._sample(n_samples, given, init, n_steps, random_state)

@@ -2,16 +2,54 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array
 
 from .._backend import Array, Backend
+from .._core.machine import Machine
+from .base import Run
 from .declaration import estimator, parameter
 from .rules import INDEX, integer, options, several
 from .visible_units import AnyVisibleUnits
 
 Layer = Callable[[Array], Array]
+
+
+def hidden_layer_sizes_parameter(default: tuple[int, ...]) -> Any:
+    """Declare `hidden_layer_sizes`."""
+    return parameter(
+        default=default,
+        rule=several(integer(1)) | integer(1),
+        doc="Units in each hidden layer, from the input up.",
+        kw_only=False,
+    )
+
+
+def upward_layers(xp: Backend, rbms: Sequence[Any]) -> list[Layer]:
+    """Return for each RBM the function from its inputs to its hidden means."""
+    return [partial(_hidden_means, rbm._unscaled_machine(xp)) for rbm in rbms]
+
+
+def _hidden_means(machine: Machine, inputs: Array) -> Array:
+    return machine.mean(1, [inputs])
+
+
+def lift_rows(rbm: Any, run: Run, sample: bool = False) -> Run:
+    """Return the run of the layer above `rbm`: on its hidden means, or on samples."""
+    machine = rbm._unscaled_machine(run.rows.xp.spawn(2, rbm.n_iter_, rbm._state["seed"]))
+    means, width = partial(_hidden_means, machine), machine.sizes[1]
+    if sample:
+        rows = replace(run.rows.map(lambda V: machine.sample(1, [V]), width), random=True)
+    else:
+        rows = run.rows.map(means, width).cached()
+    return replace(
+        run, rows=rows, validation=run.validation and run.validation.map(means, width).cached()
+    )
 
 
 @estimator
@@ -24,12 +62,7 @@ class DeepModel(AnyVisibleUnits):
         "hidden_units",
     )
 
-    hidden_layer_sizes: int | Sequence[int] = parameter(
-        default=(256, 256),
-        rule=several(integer(1)) | integer(1),
-        doc="Units in each hidden layer, from the input up.",
-        kw_only=False,
-    )
+    hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 256))
     output_layer: int | str = parameter(
         default=-1,
         rule=INDEX | options("all"),
@@ -54,11 +87,14 @@ class DeepModel(AnyVisibleUnits):
         index = int(self.output_layer) % n_layers
         return range(index, index + 1)
 
-    def _map_layers(self, X: object, build: Callable[[Backend], Sequence[Layer]]) -> np.ndarray:
+    def _map_layers(
+        self, X: object, build: Callable[[Backend], Sequence[Layer]], only_top: bool = False
+    ) -> np.ndarray:
         """Pass rows up through the layers that `build` makes, and return the features."""
         xp, X = self._inputs(X)
         sizes = self._fitted_sizes()
-        layers, wanted = build(xp), self._output_layers(len(sizes))
+        layers = build(xp)
+        wanted = range(len(sizes))[-1:] if only_top else self._output_layers(len(sizes))
 
         def features(xp: Backend, inputs: Array) -> Array:
             outputs = [inputs := layer(inputs) for layer in layers[: wanted.stop]]
@@ -66,10 +102,21 @@ class DeepModel(AnyVisibleUnits):
 
         return self._map_inputs(xp, features, X, max(sizes))
 
+    def _top_features(self, H: ArrayLike) -> tuple[int, np.ndarray]:
+        """Check what `transform` returned; return its top layer's height and columns."""
+        self._check_fitted()
+        features, sizes = check_array(H, input_name="H"), self._fitted_sizes()
+        if features.shape[1] != self._n_features_out:
+            raise ValueError(f"H has {features.shape[1]} columns, not {self._n_features_out}.")
+        height = self._output_layers(len(sizes)).stop
+        return height, features[:, -sizes[height - 1] :]
+
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A new `device` also reaches the RBMs in `rbms_`."""
-        if "device" in params and hasattr(self, "rbms_"):
-            self.rbms_: list[Any] = [copy(rbm).set_params(device=params["device"]) for rbm in self.rbms_]
+        """Set parameters. A new `device` also reaches the fitted RBMs inside."""
+        for name in [name for name in vars(self) if name.endswith("rbms_") and "device" in params]:
+            setattr(
+                self, name, [copy(r).set_params(device=params["device"]) for r in vars(self)[name]]
+            )
         return super().set_params(**params)
 
     @property

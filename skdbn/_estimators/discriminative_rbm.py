@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metaestimators import available_if
 
-from .._backend import Array
-from .._core.classification import Hybrid, hidden_means, input_field, label_scores
+from .._core.classification import Hybrid, Terms, hidden_means, label_scores
 from .._core.contrastive import Contrastive
 from .._core.machine import Machine
 from .._core.optimizers import Adam
@@ -27,6 +26,33 @@ from .trained import Metrics, weight_decay_parameter
 from .visible_units import AnyVisibleUnits
 
 
+@estimator
+class LabeledMachine(BaseClassifier):
+    """The parameters of a machine with the label as one of its layers."""
+
+    _trains_on_unlabeled = True
+
+    objective: str = parameter(
+        default="hybrid",
+        rule=options("discriminative", "generative", "hybrid"),
+        doc="""Maximize log p(y | x), whose gradient is exact; log p(x, y), by sampling; or
+        the first plus `generative_weight` times the second.""",
+    )
+    generative_weight: float = parameter(
+        default=0.01, rule=NON_NEGATIVE, doc="Weight of log p(x, y) in the hybrid objective."
+    )
+    unlabeled_weight: float = parameter(
+        default=0.1,
+        rule=NON_NEGATIVE,
+        doc="""Weight of log p(x) on unlabeled rows. In `fit` these fill at most half of a
+        batch, however many there are.""",
+    )
+
+    def _label_states(self, y: ArrayLike | None) -> np.ndarray | None:
+        self._check_fitted()
+        return None if y is None else self._targets(self._encode(np.ravel(y)))
+
+
 def _models_inputs(model: "DiscriminativeRBMClassifier") -> bool:
     if not getattr(model, "_state", {}).get("models_inputs", model._generative()):
         raise AttributeError("sample needs a fit with objective='generative' or 'hybrid'.")
@@ -34,7 +60,7 @@ def _models_inputs(model: "DiscriminativeRBMClassifier") -> bool:
 
 
 @estimator
-class DiscriminativeRBMClassifier(BaseClassifier, AnyVisibleUnits, GenerativeModel):
+class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeModel):
     """RBM over the inputs and the label, which predicts by the exact p(y | x).
 
     Gaussian inputs are standardized and have variance 1 given the hidden layer.
@@ -73,15 +99,6 @@ class DiscriminativeRBMClassifier(BaseClassifier, AnyVisibleUnits, GenerativeMod
 
     n_components: int = parameter(
         default=256, rule=integer(1), doc="Number of hidden units.", kw_only=False
-    )
-    objective: str = parameter(
-        default="hybrid",
-        rule=options("discriminative", "generative", "hybrid"),
-        doc="""Maximize log p(y | x), whose gradient is exact; log p(x, y), by sampling; or
-        the first plus `generative_weight` times the second.""",
-    )
-    generative_weight: float = parameter(
-        default=0.01, rule=NON_NEGATIVE, doc="Weight of log p(x, y) in the hybrid objective."
     )
     learning_rate: float | str = parameter(
         default="auto",
@@ -129,21 +146,18 @@ class DiscriminativeRBMClassifier(BaseClassifier, AnyVisibleUnits, GenerativeMod
     def _store(self, parameters: Parameters, run: Run) -> None:
         super()._store(parameters, run)
         self.label_components_, self.intercept_label_ = parameters.weights[1], parameters.biases[2]
-        self._remember(models_inputs=bool(self._generative()))
+        self._remember(models_inputs=bool(self._generative() or run.partly_labeled))
 
     def _objective(self, parameters: Parameters, run: Run) -> Objective:
-        if self.objective == "generative":
+        unlabeled = self.unlabeled_weight if run.partly_labeled else None
+        if self.objective == "generative" and unlabeled is None:
             return self._contrastive(Contrastive, parameters, run)
-        return self._contrastive(Hybrid, parameters, run, generative_weight=self._generative())
+        terms = Terms(float(self.objective != "generative"), self._generative(), unlabeled)
+        return self._contrastive(Hybrid, parameters, run, terms=terms)
 
     def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         machine = Machine(probe.xp, self._units(), parameters)
         return self._measure_scores(lambda X: label_scores(machine, X), probe, validation)
-
-    def _signs_of_collapse(self, parameters: Parameters, probe: Rows) -> tuple[float, Array]:
-        inputs, _ = probe.take(np.arange(min(probe.n_rows, 32)))
-        field = input_field(Machine(probe.xp, self._units(), parameters), inputs)
-        return self._chance_loss(probe), field
 
     def _on_inputs(self, X: ArrayLike, compute: Any) -> np.ndarray:
         xp, X = self._inputs(X)
@@ -193,6 +207,5 @@ class DiscriminativeRBMClassifier(BaseClassifier, AnyVisibleUnits, GenerativeMod
         -------
         X : ndarray or DataFrame of shape (n_samples, n_features)
         """
-        self._check_fitted()
-        labels = None if y is None else self._targets(self._encode(np.ravel(y)))
+        labels = self._label_states(y)
         return self._sample(n_samples, given, init, n_steps, n_temperatures, random_state, labels)

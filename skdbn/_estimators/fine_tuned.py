@@ -1,36 +1,38 @@
 """A stack of RBMs turned into a feed-forward net, and trained by backpropagation."""
 
 import math
-from copy import copy
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._backend import Backend, get_backend
-from .._core.network import Backpropagation, Network
+from .._backend import Array, Backend, get_backend
+from .._core.network import Backpropagation, Network, targets_of
 from .._core.optimizers import Adam
 from .._core.parameters import Parameters
+from .._core.rows import Rows
 from .._core.training import Objective
 from .._core.units import UNITS, Units
 from .base import Run
-from .dataset import Dataset
 from .declaration import estimator, parameter
 from .deep import Layer
 from .pretrained import PretrainedModel
-from .progress import Progress
-from .rules import AUTO, NON_NEGATIVE, SHARE, integer
-from .trained import TrainedModel, weight_decay_parameter
+from .rules import AUTO, NON_NEGATIVE, SHARE, integer, options
+from .trained import Metrics, weight_decay_parameter
 
 
 @estimator
-class FineTunedModel(PretrainedModel, TrainedModel):
+class FineTunedModel(PretrainedModel):
     """The pretrained layers under an output layer."""
 
     _optimizer = Adam
 
+    hidden_units: str = parameter(
+        default="bernoulli",
+        rule=options("bernoulli", "rectified"),
+        doc="Logistic units, or rectified ones, ``max(0, x)``.",
+    )
     learning_rate: float | str = parameter(
         default="auto",
         rule=NON_NEGATIVE | AUTO,
@@ -48,7 +50,7 @@ class FineTunedModel(PretrainedModel, TrainedModel):
         rule=integer(0) | AUTO,
         doc="""Epochs of fine-tuning. 'auto' makes 3,000 updates, in 30 to 60 epochs.""",
     )
-    weight_decay: float = weight_decay_parameter()
+    weight_decay: float | str = weight_decay_parameter()
     dropout: float = parameter(
         default=0.1, rule=SHARE, doc="Share of the hidden units dropped in fine-tuning."
     )
@@ -76,42 +78,41 @@ class FineTunedModel(PretrainedModel, TrainedModel):
     def _auto_input_dropout(self) -> float:
         return 0.2 if self.n_features_in_ > 200 and self.visible_units_ == "bernoulli" else 0.0
 
-    def _fit_dataset(
-        self, data: Dataset, validation: Dataset | None, progress: Progress, online: bool
-    ) -> None:
-        with progress.task("fit", 2) as phases:
-            if self.__sklearn_is_fitted__():
-                self._learn_scaling(data)
-            else:
-                try:
-                    self._pretrain(data, validation, replace(phases, describe=None))
-                except KeyboardInterrupt:
-                    if hasattr(self, "rbms_"):  # keep them, in a net that can go on
-                        untuned = copy(self).set_params(n_iter=0)
-                        untuned._learn(self._run(data, validation, phases, online=False))
-                        self._restore(untuned._learned())
-                    raise
-            self._output_layers(len(self._fitted_sizes()))
-            self._learn(self._run(data, validation, phases, online), "fine-tuning")
+    def _hidden_layers(self) -> list[tuple[Units, int]]:
+        """Return the kind and the number of each hidden layer's units."""
+        return [(UNITS[self._state["hidden_units"]], size) for size in self._fitted_sizes()]
 
-    def _fitted_sizes(self) -> list[int]:
-        return self._state["sizes"]
+    def _dropouts(self) -> list[float]:
+        first = self._auto_input_dropout() if self.input_dropout == "auto" else self.input_dropout
+        return [float(first), *[self.dropout] * len(self._hidden_layers())]
 
     def _network(self, xp: Backend, parameters: Parameters | None = None) -> Network:
-        hidden = [UNITS[self._state["hidden_units"]]] * len(self._fitted_sizes())
-        parameters = parameters or self._parameters().map(xp.asarray)
-        return Network(xp, [*hidden, self._output()[0]], parameters)
+        units = [kind for kind, _ in [*self._hidden_layers(), self._output()]]
+        return Network(xp, units, parameters or self._parameters().map(xp.asarray))
 
     def _initial_parameters(self, run: Run) -> Parameters:
         rng = np.random.default_rng(self._state["seed"])
         machines = [rbm._unscaled_machine(get_backend("cpu")) for rbm in self.rbms_]
         weights = [machine.weights[0] for machine in machines]
         biases = [machine.biases[1] for machine in machines]
-        sizes = [self.n_features_in_, *self._fitted_sizes(), self._output()[1]]
+        sizes = [self.n_features_in_, *(n for _, n in [*self._hidden_layers(), self._output()])]
         for n_in, n_out in pairwise(sizes[len(weights) :]):
             weights.append(rng.normal(0, np.sqrt(2 / (n_in + n_out)), (n_in, n_out)))
             biases.append(np.zeros(n_out))
-        return Parameters(weights, biases)
+        parameters = Parameters(weights, biases)
+        if self._state["hidden_units"] == "rectified":
+            self._wake_units(parameters, run)
+        return parameters
+
+    def _wake_units(self, parameters: Parameters, run: Run) -> None:
+        """Raise each mean field to zero: max(0, x) has no slope where an RBM's unit is quiet."""
+        xp = run.rows.xp
+        outputs = run.rows.take(run.rows.draw(np.random.default_rng(0), 256))[0]
+        for layer in range(len(self._hidden_layers())):
+            field = self._network(xp, parameters.map(xp.asarray)).field(layer, outputs)
+            lack = xp.to_numpy(-field.mean(axis=0)).clip(min=0)
+            parameters.biases[layer] = parameters.biases[layer] + lack
+            outputs = self._network(xp, parameters.map(xp.asarray)).output(layer, outputs)
 
     def _parameters(self) -> Parameters:
         return Parameters(self.coefs_, self.intercepts_)
@@ -120,9 +121,26 @@ class FineTunedModel(PretrainedModel, TrainedModel):
         self.coefs_, self.intercepts_ = list(parameters.weights), list(parameters.biases)
 
     def _objective(self, parameters: Parameters, run: Run) -> Objective:
-        first = self._auto_input_dropout() if self.input_dropout == "auto" else self.input_dropout
-        dropouts = [float(first), *[self.dropout] * len(self._fitted_sizes())]
-        return Backpropagation(self._network(run.rows.xp, parameters), dropouts)
+        return Backpropagation(self._network(run.rows.xp, parameters), self._dropouts())
+
+    def _measure_squared_error(
+        self, parameters: Parameters, probe: Rows, validation: Rows | None
+    ) -> Metrics:
+        network = self._network(probe.xp, parameters)
+
+        def error(*batch: Array) -> Array:
+            return ((network.last_output(batch[0]) - targets_of(probe.xp, batch)) ** 2).mean(axis=1)
+
+        sets = {"loss": probe, "validation_loss": validation}
+        return {name: rows.mean(error) for name, rows in sets.items() if rows is not None}
+
+    def _first_field(self, parameters: Parameters, xp: Backend, inputs: Array) -> Array:
+        return self._network(xp, parameters).field(0, inputs)
+
+    def _last_fields(self, X: ArrayLike) -> np.ndarray:
+        xp, X = self._inputs(X)
+        network, width = self._network(xp), max(self._fitted_sizes())
+        return self._map_inputs(xp, lambda _, inputs: network.last_field(inputs), X, width)
 
     def _layers(self, xp: Backend) -> list[Layer]:
         network = self._network(xp)

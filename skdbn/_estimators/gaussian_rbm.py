@@ -77,7 +77,7 @@ class GaussianRBM(BaseRBM):
         default="auto",
         rule=NON_NEGATIVE | AUTO,
         doc="""First step size of Adam. 'auto' is the least of ``0.02``, ``0.1 / sqrt(n_features)``
-        and ``0.25 / sqrt(n_samples)``; for rectified units, whose weights have a limit, of
+        and ``0.25 / sqrt(n_samples)``; for real hidden units, whose weights have a limit, of
         ``0.01`` and ``0.2 / sqrt(n_features * n_components)``.""",
     )
     n_iter: int | str = parameter(
@@ -99,13 +99,13 @@ class GaussianRBM(BaseRBM):
         return scaling._replace(scale=scaling.scale * np.sqrt(self.variances_))
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
-        if self.hidden_units == "rectified":
+        if self.hidden_units != "bernoulli":
             return min(0.01, 0.2 / math.sqrt(n_inputs * self.n_components))
         return min(0.02, 0.1 / math.sqrt(n_inputs), 0.25 / math.sqrt(self._state["n_rows"]))
 
     def _initial_parameters(self, run: Run) -> Parameters:
         n_inputs = run.rows.width
-        if self.hidden_units == "rectified":  # within the limit on the weights
+        if self.hidden_units != "bernoulli":  # within the limit on the weights
             variance, deviation = 1.0, 0.5 / (math.sqrt(n_inputs) + math.sqrt(self.n_components))
         else:  # narrow enough to see clusters, where few columns leave room for them
             variance = min(max(n_inputs / 40, 0.05), 0.5)

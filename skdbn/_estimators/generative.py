@@ -46,6 +46,40 @@ class GenerativeModel(MachineModel):
             dict(zip(frame["columns"], rows.T, strict=True))
         )
 
+    def _check_request(
+        self, n_samples: int | None, given: Any, init: Any, labels: Any
+    ) -> tuple[int, list[Any]]:
+        """Settle the number of samples, and give each array a row for every sample."""
+        if given is not None:
+            given = self._check_some_rows(given, "given", ensure_all_finite="allow-nan")
+        if init is not None:
+            init = self._check_some_rows(init, "init")
+        arrays = {"given": given, "init": init, "y": labels}
+        lengths = {name: len(array) for name, array in arrays.items() if array is not None}
+        n_samples = max(lengths.values(), default=1) if n_samples is None else n_samples
+        integer(1).check("n_samples", n_samples)
+        for name, length in lengths.items():
+            if length not in (1, n_samples):
+                raise ValueError(f"{name} must have 1 or n_samples={n_samples} rows, got {length}.")
+            arrays[name] = np.broadcast_to(arrays[name], (n_samples, arrays[name].shape[1]))
+        return n_samples, list(arrays.values())
+
+    def _clamps(self, xp: Backend, rows: slice, given: Any, labels: Any) -> dict[int, Clamp]:
+        clamps = {}
+        if given is not None:
+            values = np.nan_to_num(self._scaling().apply(given[rows]))
+            clamps[0] = Clamp(xp.asarray(values), xp.asarray(np.isnan(given[rows])))
+        if labels is not None:
+            clamps[2] = Clamp(xp.asarray(labels[rows]), xp.zeros(*labels[rows].shape))
+        return clamps
+
+    def _as_samples(self, states: np.ndarray, given: Any) -> Any:
+        """Return visible states in the user's units and container."""
+        samples = self._scaling().undo(states, np.dtype(self._state["dtype"]))
+        if given is not None:
+            samples = np.where(np.isnan(given), samples, given)
+        return self._as_fitted_container(samples)
+
     def _sample(
         self,
         n_samples: int | None,
@@ -60,11 +94,7 @@ class GenerativeModel(MachineModel):
         xp = get_backend(self.device, np.float32, (self._seed(random_state),))
         (integer(1) | AUTO).check("n_steps", n_steps)
         (integer(1) | AUTO).check("n_temperatures", n_temperatures)
-        if given is not None:
-            given = self._check_some_rows(given, "given", ensure_all_finite="allow-nan")
-        if init is not None:
-            init = self._check_some_rows(init, "init")
-        n_samples, (given, init, labels) = _broadcast(n_samples, given=given, init=init, y=labels)
+        n_samples, (given, init, labels) = self._check_request(n_samples, given, init, labels)
 
         machine, scaling = self._machine(xp), self._scaling()
         base, anchors = self._anchored(machine)
@@ -81,12 +111,7 @@ class GenerativeModel(MachineModel):
 
         def draw(xp: Backend, rows: slice) -> Array:
             local, n_rows = machine.on(xp), rows.stop - rows.start
-            clamps = {}
-            if given is not None:
-                values = np.nan_to_num(scaling.apply(given[rows]))
-                clamps[0] = Clamp(xp.asarray(values), xp.asarray(np.isnan(given[rows])))
-            if labels is not None:
-                clamps[2] = Clamp(xp.asarray(labels[rows]), xp.zeros(*labels[rows].shape))
+            clamps = self._clamps(xp, rows, given, labels)
             states = starts.pick(local, n_rows, clamps)
             if init is not None:
                 local.sweep(states, local.even, clamps=clamps)
@@ -96,11 +121,7 @@ class GenerativeModel(MachineModel):
             return states[0]
 
         width = max(4 * n_rungs * sum(machine.sizes), len(starts.odd_states[0]))
-        dtype = np.dtype(self._state["dtype"] if given is None else np.float64)
-        samples = scaling.undo(map_rows(xp, draw, n_samples, width), dtype)
-        if given is not None:
-            samples = np.where(np.isnan(given), samples, given)
-        return self._as_fitted_container(samples)
+        return self._as_samples(map_rows(xp, draw, n_samples, width), given)
 
     def _log_partition(
         self,
@@ -149,17 +170,3 @@ class GenerativeModel(MachineModel):
         for array in self._parameters().arrays:
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         return checksum
-
-
-def _broadcast(n_samples: int | None, **arrays: Any) -> tuple[int, list[Any]]:
-    """Settle the number of samples, and give each array a row for every sample."""
-    lengths = {name: len(array) for name, array in arrays.items() if array is not None}
-    n_samples = max(lengths.values(), default=1) if n_samples is None else n_samples
-    integer(1).check("n_samples", n_samples)
-    for name, length in lengths.items():
-        if length not in (1, n_samples):
-            raise ValueError(f"{name} must have 1 or n_samples={n_samples} rows, got {length}.")
-    return n_samples, [
-        array if array is None else np.broadcast_to(array, (n_samples, array.shape[1]))
-        for array in arrays.values()
-    ]

@@ -8,6 +8,7 @@ from .._backend import Array, Backend, get_backend
 from .._core.contrastive import Sampling
 from .._core.machine import Machine
 from .._core.parameters import Parameters
+from .._core.rows import Rows
 from .._core.units import Units
 from .base import BaseModel, Run, draw_seed
 from .declaration import estimator, parameter
@@ -49,19 +50,21 @@ class SampledModel(BaseModel):
         rule=FRACTION | NONE,
         doc="Mean activity towards which each hidden unit's bias is pulled.",
     )
-    hidden_units: str = parameter(
-        default="bernoulli",
-        rule=options("bernoulli", "rectified"),
-        doc="Binary hidden units, or Gaussian ones truncated at zero.",
-    )
 
 
+@estimator
 class MachineModel(SampledModel, TrainedModel):
     """A machine whose even layers the data fills.
 
     `_state` holds those layers' `means`, and `anchors`: hidden states of training
     rows, from which chains start.
     """
+
+    hidden_units: str = parameter(
+        default="bernoulli",
+        rule=options("bernoulli", "rectified", "gaussian"),
+        doc="Binary hidden units; Gaussian ones truncated at zero; or Gaussian ones.",
+    )
 
     def _units(self) -> list[Units]:
         """Return the units of each layer."""
@@ -77,20 +80,23 @@ class MachineModel(SampledModel, TrainedModel):
             parameters.weights = [parameters.weights[0] * np.exp(-log_scale)[:, None]]
         return Machine(xp, self._units(), parameters.map(xp.asarray))
 
-    def _learn(self, run: Run, name: str = "training") -> None:
-        means = run.rows.column_means()
-        if run.online and "means" in self._state:
-            share = run.rows.n_rows / (run.rows.n_rows + self._state["n_rows"])
+    def _note_rows(self, rows: Rows, online: bool) -> float:
+        epoch_rows = super()._note_rows(rows, online)
+        means = rows.column_means()
+        if online and "means" in self._state:
+            share = min(epoch_rows / self._state["n_rows"], 1)
             old_means = self._state["means"]
             means = [old + share * (new - old) for old, new in zip(old_means, means, strict=True)]
         self._remember(means=means)
-        super()._learn(run, name)
+        return epoch_rows
 
     def _random_parameters(self, deviations: list[float], hidden_field: float) -> Parameters:
         """Return random weights to each even layer, and biases that give the right means."""
         rng = np.random.default_rng(self._state["seed"])
         units, n_rows = self._units(), self._state["n_rows"]
         hidden_bias = np.full(self.n_components, hidden_field, float)
+        if self.sparsity_target is not None:
+            hidden_bias[:] = units[1].field_for(np.array([self.sparsity_target]), 1e6)
         activity = hidden_bias.copy()
         units[1].mean(get_backend("cpu", float), activity)
         weights, biases = [], []

@@ -27,6 +27,11 @@ from .trained import Metrics
 _MAX_STEPS = 30_000
 
 
+def mean_score(scores: np.ndarray, sample_weight: Any) -> float:
+    """Average the scores of rows in double precision."""
+    return float(np.average(scores.astype(float), weights=sample_weight))
+
+
 @estimator
 class BaseRBM(GenerativeModel):
     """The chain visible-hidden."""
@@ -84,12 +89,6 @@ class BaseRBM(GenerativeModel):
             metrics["validation_loss"] = validation.mean(held_out_error)
             metrics["free_energy_gap"] = validation.mean(free_energy) - probe.mean(free_energy)
         return metrics
-
-    def _signs_of_collapse(self, parameters: Parameters, probe: Rows) -> tuple[float, Array]:
-        xp, mean = probe.xp, probe.xp.asarray(self._state["means"][0])
-        variance = probe.mean(lambda X: ((xp.copy(X) - mean) ** 2).mean(axis=1))
-        rows = probe.take(np.arange(min(probe.n_rows, 32)))
-        return variance, Machine(xp, self._units(), parameters).field(1, rows)
 
     def _on_visible(self, X: ArrayLike, compute: Any, seed: int = 0) -> np.ndarray:
         """Call ``compute(machine, visible_states)`` on blocks of the user's rows."""
@@ -305,8 +304,7 @@ class BaseRBM(GenerativeModel):
         -------
         log_likelihood : float
         """
-        weights: Any = sample_weight
-        return float(np.average(self.score_samples(X).astype(float), weights=weights))
+        return mean_score(self.score_samples(X), sample_weight)
 
     def sample(
         self,

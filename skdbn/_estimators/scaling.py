@@ -76,18 +76,17 @@ class Statistics(NamedTuple):
 
 
 def choose_visible_units(statistics: Statistics, data: Dataset) -> str:
-    """Return "bernoulli" for binary data, proportions and pixels, else "gaussian"."""
+    """Return "bernoulli" for two-valued columns and for pixels, else "gaussian"."""
     low, high = statistics.low, statistics.high
-    if statistics.in_unit_range() and high.max() - low.min() >= 0.5:
-        return "bernoulli"
-    n_rows = max(20, 500_000 // len(low))
-    rows = dense(data.X[data.index[:: len(data) // n_rows + 1]])
+    rows = dense(data.X[data.index[:: len(data) // max(100, 500_000 // len(low)) + 1]])
+    if len(rows) < 20:  # with few rows most values are extremes, so ask for 0 and 1
+        looks_binary = statistics.in_unit_range() and np.isin(rows, (0, 1)).mean() >= 0.25
+        return "bernoulli" if looks_binary else "gaussian"
     at_an_end = ((rows == low) | (rows == high))[:, high > low]
-    if len(data) < 20:  # too few rows to tell: with two, every value is an extreme
-        return "bernoulli" if statistics.in_unit_range() else "gaussian"
-    if at_an_end.all() or (statistics.on_one_scale() and at_an_end.mean() >= 0.25):
-        return "bernoulli"
-    return "gaussian"
+    one_scale = statistics.in_unit_range() or statistics.on_one_scale()
+    return (
+        "bernoulli" if at_an_end.all() or (one_scale and at_an_end.mean() >= 0.25) else "gaussian"
+    )
 
 
 class Scaling(NamedTuple):

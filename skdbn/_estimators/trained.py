@@ -3,11 +3,11 @@
 import math
 from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._backend import Array, get_backend
+from .._backend import Array, Backend, get_backend
 from .._core.optimizers import SGD
 from .._core.parameters import Parameters
 from .._core.rows import Rows
@@ -66,17 +66,21 @@ class TrainedModel(BaseModel):
         """Return an epoch's history, beginning with a loss on the training rows `probe`."""
         raise NotImplementedError
 
-    def _signs_of_collapse(self, parameters: Parameters, probe: Rows) -> tuple[float, Array]:
-        """Return the loss of ignoring the inputs, and the first hidden layer's field."""
-        raise NotImplementedError
+    def _first_field(self, parameters: Parameters, xp: Backend, inputs: Array) -> Array:
+        """Return the field that some inputs put on the first hidden layer."""
+        return xp.affine(inputs, parameters.weights[0], parameters.biases[1])
+
+    def _chance_loss(self, probe: Rows) -> float:
+        """Return the loss of ignoring the inputs: here, the variance of what is predicted."""
+        mean = probe.xp.asarray(probe.column_means()[-1])
+        return probe.mean(lambda *batch: ((probe.xp.copy(batch[-1]) - mean) ** 2).mean(axis=1))
 
     def _learn(self, run: Run, name: str = "training") -> None:
         done = getattr(self, "n_iter_", 0)
         xp = get_backend(self.device, np.float32, (self._state["seed"],)).spawn(done)
-        rows = replace(run.rows, xp=xp)
-        epoch_rows = self._count_rows(rows, run.online)
-        n_epochs = self._choose_settings(rows, run.online)
-        run = replace(run, rows=rows.cached() if n_epochs > 1 else rows)
+        run = replace(run, rows=replace(run.rows, xp=xp).cached())
+        epoch_rows = self._note_rows(run.rows, run.online)
+        n_epochs = self._choose_settings(run.rows, run.online)
         trainer = self._trainer(run, n_epochs)
         size = _PROBE_ROWS if run.validation is None else _PROBE_ROWS_BESIDE_VALIDATION
         probe = run.rows.sample(size)
@@ -109,7 +113,7 @@ class TrainedModel(BaseModel):
                 self._check_not_collapsed(record, probe)
             self._keep(record, run)
 
-    def _count_rows(self, rows: Rows, online: bool) -> float:
+    def _note_rows(self, rows: Rows, online: bool) -> float:
         """Note the rows, and return how many an epoch draws: one per mean weight."""
         weight = rows.n_rows if rows.weights is None else float(rows.weights.sum())
         n_rows = rows.n_rows + (self._state.get("n_rows", 0) if online else 0)
@@ -170,7 +174,8 @@ class TrainedModel(BaseModel):
 
     def _check_not_collapsed(self, record: "_Record", probe: Rows) -> None:
         loss = next(iter(record.history[-1 - record.epochs_since_best].values()))
-        chance, field = self._signs_of_collapse(record.best, probe)
+        chance, inputs = self._chance_loss(probe), probe.take(np.arange(min(probe.n_rows, 32)))[0]
+        field = self._first_field(record.best, probe.xp, inputs)
         saturated = float(abs(field).mean()) > _SATURATED_FIELD
         if loss > 10 * chance + 1 or (saturated and loss > 0.95 * chance + 1e-6):
             raise self._divergence("collapsed: it does no better than ignoring its input")

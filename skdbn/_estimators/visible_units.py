@@ -16,9 +16,9 @@ class AnyVisibleUnits(BaseModel):
     visible_units: str = parameter(
         default="auto",
         rule=options("auto", "bernoulli", "gaussian"),
-        doc="""'auto' takes Bernoulli units for two-valued columns, for data that fills at
-        least half of [0, 1], and for pixels: columns on one scale, with a quarter of the
-        cells at an extreme. It takes Gaussian units for the rest.""",
+        doc="""'auto' takes Bernoulli units for two-valued columns and for pixels: columns on
+        one scale, or within [0, 1], with a quarter of the cells at an extreme. It takes
+        Gaussian units for the rest.""",
     )
 
     def _input_range(self) -> Sequence[float] | None:

@@ -1,0 +1,109 @@
+"""Train a recipe, and print its result on the test rows beside the published one."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+
+from .data import binary_split, grey, load
+from .recipes import RECIPES
+
+REPEATS = 1
+
+
+def fit(model, *data):
+    """Fit, and return the first figure of a result."""
+    start = time.perf_counter()
+    model.fit(*data)
+    return {"fit seconds": time.perf_counter() - start}
+
+
+def likelihood(name, model):
+    train, test = binary_split(name)
+    cost = fit(model, grey(load(name)["X_train"]) if name == "mnist" else train)
+    log_z = model.log_partition(n_chains=100, n_steps=10_000)
+    score = model.score(test)
+    return {"nats": score, "by reverse AIS": score + log_z.value - log_z.reverse, **cost}
+
+
+def error(model, labels_per_class=None):
+    mnist = load("mnist")
+    X, y = grey(mnist["X_train"]), mnist["y_train"].astype(int)
+    if labels_per_class:
+        rng = np.random.default_rng(model.random_state)
+        for digit in range(10):
+            y[rng.permutation(np.flatnonzero(y == digit))[labels_per_class:]] = -1
+
+    def measure(model):
+        cost = fit(model, X, y)
+        return 100 * (1 - model.score(grey(mnist["X_test"]), mnist["y_test"])), cost
+
+    percent, cost = measure(model)
+    result = {"% error": percent, **cost}
+    if hasattr(model, "coefs_"):
+        result["% error without pretraining"] = measure(clone(model).set_params(pretrain_n_iter=0))[
+            0
+        ]
+    if hasattr(model, "generative_rbms_"):
+        judge = MLPClassifier(300, early_stopping=True, n_iter_no_change=2, random_state=0).fit(
+            X, y
+        )
+        wanted = np.arange(1000) % 10
+        result["% of drawn digits recognized"] = 100 * judge.score(model.sample(y=wanted), wanted)
+    return result
+
+
+def reconstruction(model):
+    mnist = load("mnist")
+    cost = fit(model, grey(mnist["X_train"]))
+    return {"squared error per image": -model.score(grey(mnist["X_test"])), **cost}
+
+
+def neighbors(model):
+    mnist = load("mnist")
+    train, test = grey(mnist["X_train"]), grey(mnist["X_test"])
+    cost = fit(model, train)
+    judge = KNeighborsClassifier(5).fit(model.transform(train), mnist["y_train"])
+    return {"% 5-NN accuracy": 100 * judge.score(model.transform(test), mnist["y_test"]), **cost}
+
+
+class Paper(NamedTuple):
+    measure: Callable
+    published: str
+
+
+PAPERS = {
+    "rbm-mnist": Paper(partial(likelihood, "mnist"), "-84.6 (Grosse and Salakhutdinov 2015)"),
+    "rbm-dna": Paper(partial(likelihood, "dna"), "-90.15 (Melchior et al. 2016)"),
+    "rbm-mushrooms": Paper(partial(likelihood, "mushrooms"), "-13.17 (Melchior et al. 2016)"),
+    "rbm-nips": Paper(partial(likelihood, "nips"), "-270.70 (Melchior et al. 2016)"),
+    "rbm-caltech": Paper(partial(likelihood, "caltech_silhouettes"), "-114.75 (Cho et al.)"),
+    "dbn-mnist": Paper(error, "1.18, and 0.92 with dropout (Srivastava et al. 2014)"),
+    "dbn-1000-labels": Paper(
+        partial(error, labels_per_class=100), "6.35 (yell/boltzmann-machines)"
+    ),
+    "drbm-discriminative": Paper(error, "1.81 (Larochelle et al. 2012)"),
+    "drbm-hybrid": Paper(error, "1.28, and 1.16 when sparse (Larochelle et al. 2012)"),
+    "drbm-800-labels": Paper(partial(error, labels_per_class=80), "8.04 (Larochelle et al. 2012)"),
+    "dbn-up-down": Paper(error, "1.25 (Hinton, Osindero and Teh 2006)"),
+    "dbn-bound": Paper(partial(likelihood, "mnist"), "-85.97 (Salakhutdinov and Murray 2008)"),
+    "autoencoder-30": Paper(reconstruction, "3.00 (Hinton and Salakhutdinov 2006)"),
+    "autoencoder-2": Paper(neighbors, "no figure (Hinton and Salakhutdinov 2006)"),
+}
+
+
+def run(names, device, n_seeds):
+    for name in names or RECIPES:
+        print(f"{name}; published: {PAPERS[name].published}", flush=True)
+        for seed in range(n_seeds):
+            result = PAPERS[name].measure(
+                clone(RECIPES[name]).set_params(random_state=seed, device=device)
+            )
+            print(
+                f"  seed {seed}:", ", ".join(f"{v:.2f} {k}" for k, v in result.items()), flush=True
+            )

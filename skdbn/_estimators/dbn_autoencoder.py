@@ -1,0 +1,137 @@
+"""The deep belief net unrolled into an encoder and a decoder."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._backend import Array, Backend, get_backend
+from .._core.parameters import Parameters
+from .._core.rows import Rows
+from .._core.units import UNITS, Units
+from .base import Run
+from .blockwise import map_rows
+from .dataset import precision
+from .declaration import estimator, parameter
+from .deep import hidden_layer_sizes_parameter
+from .fine_tuned import FineTunedModel
+from .rules import SHARE
+from .scaling import dense
+from .trained import Metrics
+
+
+@estimator
+class DBNAutoencoder(FineTunedModel):
+    """Deep autoencoder: a stack of RBMs, unrolled and fine-tuned to reconstruct its input.
+
+    The last of `hidden_layer_sizes` is the code, whose units are linear. Bernoulli
+    inputs are reconstructed by cross-entropy, and Gaussian ones by squared error.
+
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    coefs_ : list of ndarray of shape (n_inputs, n_outputs)
+        The weights of the encoder and then of the decoder, for scaled data.
+    intercepts_ : list of ndarray of shape (n_outputs,)
+    rbms_ : list of BernoulliRBM or GaussianRBM
+        The layers as pretraining left them, the last with Gaussian hidden units.
+    visible_units_ : str
+    history_ : dict of lists
+        For each epoch of fine-tuning the 'loss' of 256 training rows: their mean squared
+        error in scaled units. Validation rows add their 'validation_loss'.
+    $attributes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skdbn import DBNAutoencoder
+    >>> autoencoder = DBNAutoencoder((32, 2), random_state=0)
+    >>> codes = autoencoder.fit_transform(load_iris().data)
+    >>> codes.shape, autoencoder.inverse_transform(codes).shape
+    ((150, 2), (150, 4))
+    """
+
+    _top_units = "gaussian"
+
+    hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 32))
+    dropout: float = parameter(
+        default=0.0, rule=SHARE, doc="Share of the hidden units dropped, never in the code."
+    )
+    input_dropout: float = parameter(
+        default=0.0, rule=SHARE, doc="Share of the inputs dropped, for a denoising autoencoder."
+    )
+
+    def _output(self) -> tuple[Units, int]:
+        return UNITS[self.visible_units_], self.n_features_in_
+
+    def _hidden_layers(self) -> list[tuple[Units, int]]:
+        *encoder, (_, n_codes) = super()._hidden_layers()
+        return [*encoder, (UNITS["gaussian"], n_codes), *reversed(encoder)]
+
+    def _dropouts(self) -> list[float]:
+        dropouts = super()._dropouts()
+        dropouts[len(self._fitted_sizes())] = 0.0
+        return dropouts
+
+    def _initial_parameters(self, run: Run) -> Parameters:
+        parameters = super()._initial_parameters(run)
+        for layer, rbm in enumerate(self.rbms_):
+            own = rbm._parameters()
+            scale = np.exp(own.log_scales[0]) if own.log_scales else 1.0
+            parameters.weights[-1 - layer] = own.weights[0].T * scale
+            parameters.biases[-1 - layer] = own.biases[0] * scale
+        return parameters
+
+    def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
+        return self._measure_squared_error(parameters, probe, validation)
+
+    def inverse_transform(self, H: ArrayLike) -> np.ndarray:
+        """Decode the output of `transform` into the units of the data.
+
+        Parameters
+        ----------
+        H : array-like of shape (n_samples, n_features_out)
+            With ``output_layer='all'``, the columns of the code are used.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        """
+        n_below, states = self._top_features(H)
+        xp = get_backend(self.device, precision(states))
+        network = self._network(xp)
+
+        def decode(xp: Backend, rows: slice) -> Array:
+            outputs = xp.asarray(states[rows])
+            for layer in range(n_below, len(network.units)):
+                outputs = network.output(layer, outputs)
+            return outputs
+
+        width = max(self.n_features_in_, *self._fitted_sizes())
+        return self._scaling().undo(map_rows(xp, decode, len(states), width), xp.dtype)
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """Return minus the mean squared reconstruction error per row, in the units of `X`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        score : float
+        """
+        xp, rows = self._inputs(X)
+        network, scaling = self._network(xp), self._scaling()
+
+        def total_error(block: slice) -> float:
+            outputs = network.last_output(xp.asarray(scaling.apply(rows[block])))
+            errors = scaling.undo(xp.to_numpy(outputs), xp.dtype) - dense(rows[block])
+            return float(np.square(errors, dtype=float).sum())
+
+        blocks = xp.row_blocks(rows.shape[0], max(self.n_features_in_, *self._fitted_sizes()))
+        return -sum(xp.map(total_error, blocks)) / rows.shape[0]

@@ -1,0 +1,57 @@
+"""The nets with real outputs: the regressor and the autoencoder."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import make_friedman1
+from sklearn.decomposition import PCA
+from sklearn.linear_model import Ridge
+
+from skdbn import DBNAutoencoder, DBNRegressor
+
+from .helpers import small
+
+
+def test_the_regressor_finds_what_a_line_cannot(device):
+    X, y = make_friedman1(1200, random_state=0)
+    models = DBNRegressor((64, 64), random_state=0, device=device), Ridge()
+    ours, ridge = (model.fit(X[:900], y[:900]).score(X[900:], y[900:]) for model in models)
+    assert ours > ridge + 0.1
+
+
+def test_targets_of_any_scale_and_shape(wine):
+    X, y = wine[0][:, 1:], wine[0][:, 0]
+    plain = small(DBNRegressor).fit(X, y).predict(X)
+    assert_allclose(
+        small(DBNRegressor).fit(X, 1e6 * y + 1e12).predict(X), 1e6 * plain + 1e12, rtol=1e-11
+    )
+    assert_allclose(small(DBNRegressor).fit(X, y[:, None]).predict(X), plain[:, None])
+    several = np.column_stack([y * 1e-9, X[:, 0] * 1e9, np.full(len(y), 7.0)])
+    model = small(DBNRegressor, n_iter=100).fit(X, several)
+    assert_allclose(model.predict(X)[:, 2], 7)
+    assert model.score(X, several) > 0.6
+    with pytest.raises(ValueError, match="y has 1 targets, but the model has 3"):
+        model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("data", ["digits", "wine"])
+def test_the_autoencoder_starts_as_its_stack_unrolled(data, request):
+    X = request.getfixturevalue(data)[0]
+    model = small(DBNAutoencoder, n_iter=0).fit(X)
+    lower, upper = model.rbms_
+    codes = upper.transform(lower.transform(X))
+    assert_allclose(codes, lower.transform(X) @ upper.components_.T + upper.intercept_hidden_)
+    assert_allclose(model.transform(X), codes, atol=1e-5)
+    decoded = lower.inverse_transform(upper.inverse_transform(codes))
+    assert_allclose(model.inverse_transform(codes), decoded, rtol=1e-4, atol=1e-4)
+
+
+def test_codes_reconstruct_better_than_pca(digits, device):
+    X = digits[0]
+    model = DBNAutoencoder((64, 2), n_iter=150, random_state=0, device=device).fit(X)
+    ours, pca = (
+        ((each.inverse_transform(each.transform(X)) - X) ** 2).sum(axis=1).mean()
+        for each in (model, PCA(2).fit(X))
+    )
+    assert ours < 0.8 * pca
+    assert_allclose(model.score(X), -ours)
