@@ -100,3 +100,12 @@ def test_the_classifier_draws_the_class_that_it_is_asked_for(objective, clusters
         assert (drawn == wanted).mean() > 0.8
     lower, top = model.recognition_rbms_
     assert_allclose(model.predict_proba(X), top.predict_proba(lower.transform(X)), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "kind, settings", [(DBNTransformer, {"up_down_n_iter": 1}), (GenerativeDBNClassifier, {})]
+)
+def test_samples_follow_the_scaling_as_it_moves(kind, settings, clusters):
+    X, y = clusters
+    model = small(kind, **settings).fit(4.0 * X, y).partial_fit(8.0 * X, y)
+    assert set(np.unique(model.sample(20))) == {0, 8}

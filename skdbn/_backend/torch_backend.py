@@ -14,7 +14,6 @@ from .base import Array, Backend, Job, Result, Seed
 from .cuda_graph import GraphReplay
 from .numpy_backend import NumpyBackend
 
-
 _DRAWS_AHEAD, _CELLS_AHEAD = 14, 2**22
 
 

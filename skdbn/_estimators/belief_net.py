@@ -1,14 +1,19 @@
-"""Sampling from a fitted belief net."""
+"""A fitted belief net as one generative model: its samples and its bound."""
 
 from copy import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logit
+from sklearn.utils.metaestimators import available_if
 
 from .._backend import Array, Backend, get_backend
 from .._core.belief_net import BeliefNet
+from .._core.partition import LogPartition
 from .blockwise import map_rows
 from .deep import DeepModel
+from .rbm import mean_score
 from .rules import AUTO, integer
 
 _COMPLETION_STEPS = 500
@@ -69,3 +74,92 @@ class BeliefNetModel(DeepModel):
         start = None if init is None else map_rows(xp.spawn(0, 0), lift, n_samples, width)
         drawn = top._sample(n_samples, None, start, n_steps, "auto", rng, labels)
         return first._as_samples(map_rows(xp, descend, n_samples, width), None)
+
+
+def _is_one_model(stack: Any) -> bool:
+    if stack.hidden_units != "bernoulli":
+        raise AttributeError("Only a stack of Bernoulli hidden_units is one generative model.")
+    return True
+
+
+class UnlabeledBeliefNet(BeliefNetModel):
+    """The generative methods of a net over inputs alone."""
+
+    @available_if(_is_one_model)
+    def log_partition(self, **settings: Any) -> LogPartition:
+        """Compute log Z, which is the top RBM's; see :meth:`BernoulliRBM.log_partition`."""
+        return self._top().log_partition(**settings)
+
+    @available_if(_is_one_model)
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's variational lower bound on its log-likelihood, in nats.
+
+        It is a mean over 16 stratified draws of the hidden layers, or up to 256 in small
+        nets, with the same random numbers for every row. An estimate of log Z by AIS
+        tends to make it optimistic.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        bound : ndarray of shape (n_samples,)
+        """
+        self._check_fitted()
+        if len(self.rbms_) == 1:
+            return self._top().score_samples(X)
+        xp, rows = self._inputs(X)
+        net, scaling, sizes = (
+            self._belief_net(xp),
+            self.generative_rbms_[0]._scaling(),
+            self._fitted_sizes(),
+        )
+        n_draws = int(np.clip(2**16 // (self.n_features_in_ * sizes[0]), 16, 256))
+        rng = np.random.default_rng(self._state["seed"])
+        strata = [rng.random((n_draws, size)).argsort(axis=0) for size in sizes[:-1]]
+        thresholds = [xp.asarray(logit((s + rng.random(s.shape)) / n_draws)) for s in strata]
+
+        def bound(xp: Backend, block: slice) -> Array:
+            return net.bound(xp.copy(xp.asarray(scaling.apply(rows[block]))), thresholds)
+
+        bounds = map_rows(xp, bound, rows.shape[0], 2 * max(self.n_features_in_, *sizes))
+        return bounds - scaling.log_jacobian - self.log_partition().value
+
+    @available_if(_is_one_model)
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean of `score_samples`; `y` is ignored."""
+        return mean_score(self.score_samples(X), sample_weight)
+
+    @available_if(_is_one_model)
+    def sample(
+        self,
+        n_samples: int | None = None,
+        *,
+        given: ArrayLike | None = None,
+        init: ArrayLike | None = None,
+        n_steps: int | str = "auto",
+        random_state: Any = None,
+    ) -> Any:
+        """Draw rows: from the top RBM, then down the directed layers.
+
+        Parameters
+        ----------
+        n_samples : int, default=None
+            Number of rows; by default that of `given` or `init`, or else 1.
+        given : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Cells that stay fixed, with NaN in the cells to draw. Those are drawn by
+            a Metropolis sampler that takes its proposals from the recognition weights.
+        init : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Rows at which the chains start.
+        n_steps : int or 'auto', default='auto'
+            Gibbs steps, as in :meth:`BernoulliRBM.sample`; with `given`, Metropolis steps,
+            of which 'auto' takes 500.
+        random_state : int, RandomState or None, default=None
+            None takes the next numbers of the model's own stream.
+
+        Returns
+        -------
+        X : ndarray or DataFrame of shape (n_samples, n_features)
+        """
+        return self._sample(n_samples, given, init, n_steps, random_state)

@@ -75,6 +75,10 @@ class DeepModel(AnyVisibleUnits):
     def _fitted_sizes(self) -> list[int]:
         raise NotImplementedError
 
+    def _layers(self, xp: Backend) -> list[Layer]:
+        """Return for each hidden layer the function from its inputs to its features."""
+        raise NotImplementedError
+
     def _output_layers(self, n_layers: int) -> range:
         """Return the hidden layers that `transform` returns."""
         if self.output_layer == "all":
@@ -101,6 +105,19 @@ class DeepModel(AnyVisibleUnits):
             return xp.lib.concatenate(outputs, axis=1) if len(wanted) > 1 else outputs[-1]
 
         return self._map_inputs(xp, features, X, max(sizes))
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the features of `output_layer`, by one pass upward that does not sample.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        H : ndarray of shape (n_samples, n_features_out)
+        """
+        return self._map_layers(X, self._layers)
 
     def _top_features(self, H: ArrayLike) -> tuple[int, np.ndarray]:
         """Check what `transform` returned; return its top layer's height and columns."""

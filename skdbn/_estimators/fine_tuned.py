@@ -145,16 +145,3 @@ class FineTunedModel(PretrainedModel):
     def _layers(self, xp: Backend) -> list[Layer]:
         network = self._network(xp)
         return [partial(network.output, layer) for layer in range(len(self._fitted_sizes()))]
-
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the fine-tuned features of `output_layer`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        H : ndarray of shape (n_samples, n_features_out)
-        """
-        return self._map_layers(X, self._layers)

@@ -137,19 +137,6 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self._map_layers(X, partial(self._layers, top=label_scores), only_top=True)
 
-    def transform(self, X: ArrayLike) -> np.ndarray:
-        """Return the means of `output_layer`; the top layer's with the label summed out.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-
-        Returns
-        -------
-        H : ndarray of shape (n_samples, n_features_out)
-        """
-        return self._map_layers(X, self._layers)
-
     def sample(
         self,
         n_samples: int | None = None,

@@ -153,5 +153,8 @@ class Scaling(NamedTuple):
         return scaled
 
     def undo(self, states: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        """Return rows in the user's units."""
-        return states * self.scale.astype(dtype) + self.shift.astype(dtype)
+        """Return rows in the user's units. `states` is spent."""
+        rows = states.astype(dtype, copy=False)
+        rows *= self.scale.astype(dtype)
+        rows += self.shift.astype(dtype)
+        return rows

@@ -107,6 +107,8 @@ class UpDownModel(SampledModel, TrainedModel):
         self.recognition_rbms_, self.generative_rbms_ = (
             [*map(_with_weights, self.rbms_, machines), top] for machines in host[:2]
         )
+        for first in (self.recognition_rbms_[0], self.generative_rbms_[0]):
+            first._remember(**{key: self._state[key] for key in ("statistics", "scaling")})
 
     def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         xp = probe.xp
