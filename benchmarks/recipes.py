@@ -1,4 +1,4 @@
-"""Settings for the published results, chosen on validation rows."""
+"""Settings for the published results. None was chosen by its result on test rows."""
 
 from skdbn import (
     BernoulliRBM,
@@ -17,29 +17,56 @@ RECIPES = {
     "rbm-mushrooms": BernoulliRBM(
         200, learning_rate=0.2, n_iter=600, n_gibbs_steps=10, weight_decay=1.5e-3
     ),
-    "rbm-nips": BernoulliRBM(200, learning_rate=0.1, n_iter=100, weight_decay=0.045),
+    "rbm-nips": BernoulliRBM(200, learning_rate=0.1, n_iter=300, weight_decay=0.07),
     "rbm-caltech": BernoulliRBM(
-        500, learning_rate=0.1, batch_size=100, n_iter=300, n_gibbs_steps=3, weight_decay=1e-3
+        500, learning_rate=0.05, batch_size=100, n_iter=300, n_gibbs_steps=5, weight_decay=4e-3
     ),
     "dbn-mnist": DBNClassifier(
-        (1000, 1000), pretrain_n_iter=10, n_iter=40, learning_rate=0.004, input_dropout=0.25
+        (1000, 1000),
+        pretrain_n_iter=20,
+        n_iter=80,
+        learning_rate=0.003,
+        weight_decay=0.02,
+        dropout=0.2,
+        input_dropout=0.3,
     ),
     "dbn-1000-labels": DBNClassifier(
         (1000, 1000),
         unlabeled=-1,
-        pretrain_n_iter=10,
-        n_iter=100,
-        learning_rate=0.001,
+        pretrain_n_iter=20,
+        batch_size=50,
+        n_iter=200,
+        learning_rate=0.002,
         dropout=0.3,
-        input_dropout=0.3,
+        input_dropout=0.4,
     ),
-    "drbm-discriminative": DiscriminativeRBMClassifier(500, objective="discriminative"),
-    "drbm-hybrid": DiscriminativeRBMClassifier(1500, n_iter=15, generative_weight=0.03),
-    "drbm-800-labels": DiscriminativeRBMClassifier(500, unlabeled=-1, n_iter=10),
-    "dbn-up-down": GenerativeDBNClassifier((500, 500, 2000), pretrain_n_iter=10, n_iter=5),
+    "drbm-discriminative": DiscriminativeRBMClassifier(
+        500, objective="discriminative", learning_rate=0.015, weight_decay=0.02
+    ),
+    "drbm-hybrid": DiscriminativeRBMClassifier(
+        1500, n_iter=50, learning_rate=0.005, sparsity_target=0.05
+    ),
+    "drbm-800-labels": DiscriminativeRBMClassifier(
+        500, unlabeled=-1, n_iter=12, learning_rate=0.005, unlabeled_weight=0.03
+    ),
+    "dbn-up-down": GenerativeDBNClassifier(
+        (500, 500, 2000),
+        pretrain_n_iter=20,
+        pretrain_learning_rate=("auto", "auto", 0.003),
+        n_iter=20,
+        generative_weight=0.03,
+    ),
     "dbn-bound": DBNTransformer(
-        (500, 1000), n_iter=40, learning_rate=0.25, n_gibbs_steps=2, propagate="sample"
+        (500, 1000),
+        n_iter=80,
+        batch_size=200,
+        learning_rate=(0.3, 0.15),
+        weight_decay=4e-5,
+        n_gibbs_steps=3,
+        propagate="sample",
+        up_down_n_iter=10,
+        up_down_learning_rate=0.0003,
     ),
-    "autoencoder-30": DBNAutoencoder((1000, 500, 250, 30), n_iter=60, learning_rate=0.002),
-    "autoencoder-2": DBNAutoencoder((1000, 500, 250, 2), n_iter=20, learning_rate=0.002),
+    "autoencoder-30": DBNAutoencoder((1000, 500, 250, 30), n_iter=50, learning_rate=0.003),
+    "autoencoder-2": DBNAutoencoder((1000, 500, 250, 2), n_iter=40, learning_rate=0.002),
 }

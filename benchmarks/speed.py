@@ -109,9 +109,8 @@ def run(names, device, n_rounds):
         case = table[name]
         with ExitStack() as stack:
             processes = {f: stack.enter_context(_process()) for f in case.contenders}
-            warm = [p.submit(_time, f, 4096, device, case.settings) for f, p in processes.items()]
-            for future in warm:
-                future.result()
+            for contender, process in processes.items():
+                process.submit(_time, contender, 2048, device, case.settings).result()
             times = {contender: [] for contender in processes}
             for _ in range(n_rounds):
                 for contender, process in processes.items():

@@ -19,7 +19,7 @@ from .test_units import KINDS
 
 
 def random_machine(kinds, xp, scaled=False):
-    """Return a machine, a batch for its even layers, and means and base fields."""
+    """Return a machine, a batch for its even layers, and means."""
     rng = np.random.default_rng(0)
     sizes = [2 if kinds[0] == "gaussian" else 3, 2, 3][: len(kinds)]
     weights = [rng.uniform(-0.6, 0.6, sizes[i : i + 2]) for i in range(len(kinds) - 1)]
@@ -29,7 +29,7 @@ def random_machine(kinds, xp, scaled=False):
     batch = [inputs.round() if kinds[0] == "bernoulli" else inputs, np.eye(3)[[0, 2, 1, 1, 0]]]
     means = [xp.asarray(rng.random(size)) for size in sizes]
     machine = Machine(xp, [KINDS[kind] for kind in kinds], parameters.pack(xp))
-    return machine, batch[: len(kinds) - 1], (means, [xp.zeros(size) for size in sizes])
+    return machine, batch[: len(kinds) - 1], means
 
 
 def finite_differences(objective, truth):
@@ -85,13 +85,13 @@ def label_log_likelihood(kinds, batch, parameters):
 )
 def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center, device):
     scaled = kinds[0] == "gaussian"
-    machine, batch, setup = random_machine(kinds, get_backend(device, float), scaled)
-    sampling = Sampling(sampler, 8 if sampler == "cd" else 1, 2000, center)
+    machine, batch, means = random_machine(kinds, get_backend(device, float), scaled)
+    sampling = Sampling(sampler != "cd", 8 if sampler == "cd" else 1, 2000, center)
     objective = (
-        Scaled(machine, sampling, *setup, True)
-        if scaled
-        else Contrastive(machine, sampling, *setup)
+        Scaled(machine, sampling, means, True) if scaled else Contrastive(machine, sampling, means)
     )
+    if sampler == "pt":
+        objective.temper([machine.xp.normal(2, size) for size in machine.sizes], 1)
     repeated = [np.tile(part, (400, 1)) for part in batch]
     sampled = mean_gradient(objective, repeated, burn_in=0 if sampler == "cd" else 8, n_draws=25)
     exact = finite_differences(objective, lambda p: log_likelihood(kinds, batch, p))
@@ -103,8 +103,8 @@ def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center
 @pytest.mark.parametrize("visible, weight", [("gaussian", 0), ("bernoulli", 0), ("bernoulli", 0.3)])
 def test_discriminative_and_hybrid_gradients(visible, weight, hidden, center, device):
     kinds = visible, hidden, "categorical"
-    machine, batch, setup = random_machine(kinds, get_backend(device, float))
-    objective = Hybrid(machine, Sampling("pcd", 1, 5000, center), *setup, Terms(1, weight))
+    machine, batch, means = random_machine(kinds, get_backend(device, float))
+    objective = Hybrid(machine, Sampling(True, 1, 5000, center), means, Terms(1, weight))
 
     def truth(p):
         generative = weight and weight * log_likelihood(kinds, batch, p)

@@ -69,6 +69,17 @@ def test_ais_with_separated_modes(device):
     assert_ais_finds(rbm, log_partition(*model))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_defaults_keep_distant_modes_and_ais_finds_them(seed):
+    rng = np.random.default_rng(0)
+    X = (rng.random((2000, 1)) < 0.3) ^ (rng.random((2000, 30)) < 0.05)
+    rbm = BernoulliRBM(12, random_state=seed).fit(X)
+    truth = -stats.entropy([0.3, 0.7]) - 30 * stats.entropy([0.05, 0.95])
+    assert rbm.score(X) > truth - 0.1
+    assert 0.1 < (rbm.sample(2000).mean(axis=1) > 0.5).mean() < 0.5
+    assert_ais_finds(rbm, rbm.log_partition(method="exact").value)
+
+
 def test_ais_warns_with_both_values_when_the_directions_never_agree():
     X = np.repeat([[0.0], [1.0]], 20, axis=0) * np.ones(60)
     rbm = small(BernoulliRBM, n_components=40).fit(X)

@@ -16,6 +16,10 @@ from skdbn._core.training import Objective, Trainer
 from skdbn._core.units import UNITS
 
 
+class WrittenOut(SGD):
+    step_class = Step
+
+
 class Bowl(Objective):
     """Minus half the squared distance of a bias from the batch mean."""
 
@@ -33,7 +37,7 @@ def train(objective, optimizer, rows, n_epochs, **settings):
     return rows.xp.to_numpy(trainer.result.flat)
 
 
-@pytest.mark.parametrize("ours, theirs", [(SGD, torch.optim.SGD), (Adam, torch.optim.Adam)])
+@pytest.mark.parametrize("ours, theirs", [(WrittenOut, torch.optim.SGD), (Adam, torch.optim.Adam)])
 def test_optimizers_and_linear_decay_match_pytorch(ours, theirs, device):
     xp, target = get_backend(device, float), np.array([3.0, -1.0])
     objective = Bowl(xp, Parameters([], [np.zeros(2)]).pack(xp))
@@ -55,7 +59,7 @@ def test_averaging_cancels_noise():
     errors = [
         train(
             Bowl(xp, Parameters([], [np.ones(50)]).pack(xp)),
-            SGD,
+            WrittenOut,
             rows_of(xp, X),
             3,
             batch_size=2,
@@ -69,15 +73,12 @@ def test_averaging_cancels_noise():
 
 @pytest.mark.parametrize("batch_size", [4, 50])
 def test_factored_and_deferred_steps_equal_written_out_ones(batch_size):
-    class WrittenOut(SGD):
-        step_class = Step
-
     def result(optimizer):
         xp, rng = get_backend("cpu", float), np.random.default_rng(0)
         start = Parameters([rng.normal(0, 0.1, (140, 130))], [np.zeros(140), np.zeros(130)])
         machine = Machine(xp, [UNITS["bernoulli"]] * 2, start.pack(xp))
         means = [rng.random(140), rng.random(130)]
-        objective = Contrastive(machine, Sampling(n_chains=batch_size), means, means)
+        objective = Contrastive(machine, Sampling(n_chains=batch_size), means)
         rows = rows_of(xp, rng.random((103, 140)))
         return train(
             objective, optimizer, rows, 2, batch_size=batch_size, rate=0.1, weight_decay=0.1

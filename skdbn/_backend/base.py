@@ -94,8 +94,8 @@ class Backend(ABC):
         return nullcontext(matrix)
 
     @abstractmethod
-    def subtract_product(self, out: Array, matrix: Array, vector: Array) -> None:
-        """Subtract ``matrix @ vector`` from `out`."""
+    def add_vector_product(self, out: Array, matrix: Array, vector: Array, sign: int) -> None:
+        """Add ``matrix @ vector`` to `out`, or subtract it if `sign` is -1."""
 
     @abstractmethod
     def decay_add(self, out: Array, decay: float, x: Array) -> None:
@@ -140,6 +140,11 @@ class Backend(ABC):
         It must take arrays only, leave its results in arrays that outlive it, and do
         the same operations whenever its arguments have the same shapes.
         """
+
+    def in_any_order(self, *parts: Callable[[], None]) -> None:
+        """Do parts of a step that neither read nor write each other's results."""
+        for part in parts:
+            part()
 
     @abstractmethod
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:

@@ -1,15 +1,28 @@
 """Replay of a step as a CUDA graph: one launch in place of hundreds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import torch
 
 
 @cache
-def _capture_stream(device: torch.device) -> torch.cuda.Stream:
-    # One for all graphs, since cuBLAS keeps a workspace for every stream that it meets.
+def _capture_stream(device: torch.device, branch: int = 0) -> torch.cuda.Stream:
+    # Shared by all graphs, since cuBLAS keeps a workspace for every stream that it meets.
     return torch.cuda.Stream(device)
+
+
+def record_branches(device: torch.device, parts: Sequence[Callable[[], None]]) -> None:
+    """Record independent parts of a step so that the graph runs them side by side."""
+    trunk = torch.cuda.current_stream(device)
+    branches = [_capture_stream(device, number) for number in range(1, len(parts))]
+    for branch, part in zip(branches, parts[1:], strict=True):
+        branch.wait_stream(trunk)
+        with torch.cuda.stream(branch):
+            part()
+    parts[0]()
+    for branch in branches:
+        trunk.wait_stream(branch)
 
 
 class GraphReplay:

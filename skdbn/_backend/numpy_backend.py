@@ -102,8 +102,8 @@ class NumpyBackend(Backend):
         yield deferred
         deferred.flush()
 
-    def subtract_product(self, out: Array, matrix: Array, vector: Array) -> None:
-        out -= matrix @ vector
+    def add_vector_product(self, out: Array, matrix: Array, vector: Array, sign: int) -> None:
+        (np.add if sign > 0 else np.subtract)(out, matrix @ vector, out=out)
 
     def decay_add(self, out: Array, decay: float, x: Array) -> None:
         out *= decay

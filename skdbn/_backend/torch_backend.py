@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 
 from .base import Array, Backend, Job, Result, Seed
-from .cuda_graph import GraphReplay
+from .cuda_graph import GraphReplay, record_branches
 from .numpy_backend import NumpyBackend
 
 _DRAWS_AHEAD, _CELLS_AHEAD = 14, 2**22
@@ -95,8 +95,8 @@ class TorchBackend(Backend):
     def add_product(self, out: Array, a: Array, b: Array) -> None:
         out.addmm_(a.T, b)
 
-    def subtract_product(self, out: Array, matrix: Array, vector: Array) -> None:
-        out.addmv_(matrix, vector, alpha=-1)
+    def add_vector_product(self, out: Array, matrix: Array, vector: Array, sign: int) -> None:
+        out.addmv_(matrix, vector, alpha=sign)
 
     def decay_add(self, out: Array, decay: float, x: Array) -> None:
         torch.add(x, out, alpha=decay, out=out)
@@ -145,6 +145,12 @@ class TorchBackend(Backend):
             self._spare_noise = ()
 
         return GraphReplay(self_contained, self._generator) if self.on_gpu else self_contained
+
+    def in_any_order(self, *parts: Callable[[], None]) -> None:
+        if self.on_gpu and torch.cuda.is_current_stream_capturing():
+            record_branches(self.device, parts)
+        else:
+            super().in_any_order(*parts)
 
     def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         return [work(job) for job in jobs]

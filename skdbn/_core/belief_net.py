@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .._backend import Array, Backend
+from .classification import Hybrid
 from .contrastive import Contrastive
 from .machine import Clamp, Machine, States
 from .parameters import Parameters
@@ -121,7 +122,11 @@ class UpDown(Objective):
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         xp, net = self.xp, self.net
         wake = net.sample_up(xp.copy(batch[0]) * self.input_factor)
-        self.top.gradient((wake[-1], *batch[1:]), scale, out.last(len(net.top.units)))
+        top_arguments = (wake[-1], *batch[1:]), scale, out.last(len(net.top.units))
+        if isinstance(self.top, Hybrid):  # predictions will come from means, not from samples
+            self.top.gradient_predicting_from(net.lift(wake[0]), *top_arguments)
+        else:
+            self.top.gradient(*top_arguments)
         sleep = net.sample_down(net.top.sample(0, self.top.chains))
         for layer, (up, down) in enumerate(zip(net.recognition, net.generation, strict=True)):
             below, above = sleep[layer : layer + 2]
@@ -135,8 +140,7 @@ class UpDown(Objective):
             xp.lib.sum(error, axis=0, out=out.biases[2 * layer])
 
     def take(self, step: Step) -> None:
-        if self.top.offsets:
-            step.last(len(self.net.top.units)).uncenter(self.top.offsets)
+        step.last(len(self.net.top.units)).uncenter(self.top.offsets)
         step.take()
 
     def end_stride(self) -> None:

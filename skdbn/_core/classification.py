@@ -66,19 +66,22 @@ class Hybrid(Contrastive):
         machine: Machine,
         sampling: Sampling,
         means: Sequence[Array],
-        base: Sequence[Array],
         terms: Terms,
     ) -> None:
-        super().__init__(machine, sampling, means, base)
+        super().__init__(machine, sampling, means)
         self.terms = terms
         samples = terms.generative or terms.unlabeled
         self._sampled = Step(self.xp, self.parameters) if samples else None
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
+        self.gradient_predicting_from(batch[0], batch, scale, out)
+
+    def gradient_predicting_from(self, seen: Array, batch: Batch, scale: Array, out: Step) -> None:
+        """Write the gradient where p(y | x) gets `seen` in place of the batch's inputs."""
         (inputs, labels), terms = batch, self.terms
         labeled = labels.sum(axis=1, keepdims=True)
         shares = labeled * (scale * (terms.discriminative / len(labels)))
-        guesses = self._discriminate(self.xp.copy(inputs), labels, shares, out)
+        guesses = self._discriminate(self.xp.copy(seen), labels, shares, out)
         if self._sampled is None:
             return
         if terms.unlabeled is None:

@@ -1,7 +1,7 @@
 """The likelihood gradient of a machine: clamped minus free statistics."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -24,7 +24,7 @@ _SPECTRAL_LIMIT = 0.98
 class Sampling:
     """Where the free statistics come from, and what is added to their gradient."""
 
-    sampler: str = "pcd"
+    persistent: bool = True
     n_gibbs_steps: int = 1
     n_chains: int = 100
     center: bool = True
@@ -39,21 +39,15 @@ class Contrastive(Objective):
     states minus `offsets`, which start at the layers' `means`.
     """
 
-    def __init__(
-        self, machine: Machine, sampling: Sampling, means: Sequence[Array], base: Sequence[Array]
-    ) -> None:
+    def __init__(self, machine: Machine, sampling: Sampling, means: Sequence[Array]) -> None:
         super().__init__(machine.xp, machine.parameters)
         self.machine, self.sampling = machine, sampling
         self.offsets = [self.xp.copy(mean) for mean in means] if sampling.center else []
-        self._ladder = None
-        if sampling.sampler == "pt":
-            self._ladder = Ladder(machine, base, sampling.n_chains, _N_RUNGS)
         self.chains = machine.new_states(sampling.n_chains)
+        self._ladder: Ladder | None = None
         self._stacks: dict[int, tuple[list[Array], Array]] = {}
         for layer in machine.odd:
             self.state[f"chains_{layer}"] = self.chains[layer]
-            if self._ladder:
-                self.state[f"ladder_{layer}"] = self._ladder.states[layer]
             if sampling.center:
                 self.state[f"offsets_{layer}"] = self.offsets[layer]
 
@@ -62,13 +56,19 @@ class Contrastive(Objective):
         picks = self.xp.indices(np.arange(self.sampling.n_chains) % len(odd_states[0]))
         for layer, state in zip(self.machine.odd, odd_states, strict=True):
             self.chains[layer][...] = state[picks]
-            if self._ladder:
-                self._ladder.states[layer][...] = self._ladder.on_every_rung(state[picks])
+
+    def temper(self, bases: Sequence[Array], n_steps: int) -> None:
+        """From now on, advance the chains by `n_steps` of parallel tempering from `bases`."""
+        self.sampling = replace(self.sampling, n_gibbs_steps=n_steps)
+        self._ladder = ladder = Ladder(self.machine, bases, self.sampling.n_chains, _N_RUNGS)
+        for layer in self.machine.odd:
+            ladder.states[layer][...] = ladder.on_every_rung(self.chains[layer])
+            self.state[f"ladder_{layer}"] = ladder.states[layer]
 
     def _stack(self, n_rows: int) -> tuple[list[Array], Array]:
         """Return the states for a batch under its chains, and each row's signed share."""
         if n_rows not in self._stacks:
-            n_chains = n_rows if self.sampling.sampler == "cd" else self.sampling.n_chains
+            n_chains = self.sampling.n_chains if self.sampling.persistent else n_rows
             shares = np.repeat([-1 / n_chains, 1 / n_rows], [n_chains, n_rows])
             self._stacks[n_rows] = self.machine.new_states(len(shares)), self.xp.asarray(shares)
         return self._stacks[n_rows]
@@ -92,7 +92,7 @@ class Contrastive(Objective):
 
         chains = list(free)
         chains[1::2] = [state[:n_chains] for state in self.chains[1::2]]
-        if sampling.sampler == "cd":
+        if not sampling.persistent:
             self._settle(data, chains)
         if self._ladder:
             for _ in range(sampling.n_gibbs_steps):
@@ -103,7 +103,7 @@ class Contrastive(Objective):
             for _ in range(sampling.n_gibbs_steps - 1):
                 machine.sweep(chains)
         machine.sweep(chains, machine.even)
-        self._settle(free if sampling.sampler == "cd" else stack, chains)
+        self._settle(stack if sampling.persistent else free, chains)
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         self._contrast(batch, scale, out)
@@ -115,30 +115,26 @@ class Contrastive(Objective):
         pulls = [target - state[-n_rows:].mean(axis=0) for state in stack[1::2]] if target else []
         shares = shares * scale
         if row_weights is not None:
-            shares[:-n_rows] *= row_weights if self.sampling.sampler == "cd" else row_weights.mean()
+            shares[:-n_rows] *= row_weights.mean() if self.sampling.persistent else row_weights
             shares[-n_rows:] *= row_weights
             scale = scale * row_weights.mean()
         self._weigh(stack, shares, out)
-        for gradient, pull in zip(out.biases[1::2], pulls, strict=False):
-            gradient += pull * (_SPARSITY_WEIGHT * scale)
+        for layer, pull in zip(self.machine.odd, pulls, strict=False):
+            out.add_to_bias(layer, pull * (_SPARSITY_WEIGHT * scale))
 
     def _weigh(self, stack: States, shares: Array, out: Step) -> None:
         """Write the sum over rows of ``-share * dE/dparameter``. The stack is spent."""
         for state, offset in zip(stack, self.offsets, strict=False):
             state -= offset
-        for state, gradient in zip(stack, out.biases, strict=True):
-            self.xp.product(state.T, shares, gradient)
         for state in stack[1::2]:
             state *= shares[:, None]
-        for layer, (below, above) in enumerate(pairwise(stack)):
-            out.set_weights(layer, below, above)
+        out.set_statistics(stack, shares)
 
     def n_factor_rows(self, batch_size: int) -> int:
         return batch_size + self.sampling.n_chains
 
     def take(self, step: Step) -> None:
-        if self.offsets:
-            step.uncenter(self.offsets)
+        step.uncenter(self.offsets)
         step.take()
 
     def _take_off(self, parameters: Parameters, layer: int, excess: Array) -> None:

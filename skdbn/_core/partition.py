@@ -74,8 +74,7 @@ def _anneal(tempered: TemperedMachine, states: list[Array], betas: np.ndarray) -
         gain = 0.0
         for step in range(len(plan)):
             tempered.beta = plan[step, 0]
-            tempered.sweep(states)
-            gain += plan[step, 1] * tempered.log_ratio(states)
+            gain += plan[step, 1] * tempered.step(states)
         log_weights[...] += gain
 
     replay = xp.replayable(run_stride)
@@ -86,9 +85,9 @@ def _anneal(tempered: TemperedMachine, states: list[Array], betas: np.ndarray) -
 
 
 def annealed_log_partition(
-    machine: Machine, base: Sequence[Array], anchors: Sequence[Array], n_chains: int, n_steps: int
+    machine: Machine, bases: Sequence[Array], anchors: Sequence[Array], n_chains: int, n_steps: int
 ) -> LogPartition:
-    """Anneal from independent units to the machine and, apart from that, back.
+    """Anneal from the `bases` to the machine and, apart from that, back.
 
     The reverse chains start from `anchors`, odd-layer states of training rows, so that
     they see modes that the forward chains miss.
@@ -105,29 +104,32 @@ def annealed_log_partition(
         states = machine.new_states(len(chains))
         if reverse:
             states[1::2] = [anchor[xp.indices(chains % len(anchor))] for anchor in anchors]
-        tempered = TemperedMachine(machine.on(stream), base, len(chains))
+        tempered = TemperedMachine(machine.on(stream), bases, len(chains))
         return _anneal(tempered, states, reverse_path if reverse else forward_path)
 
     runs = xp.map(run, [(reverse, block) for reverse in (False, True) for block in blocks])
     forward, backward = np.concatenate(runs).reshape(2, n_chains)
-    start = TemperedMachine(machine, base, 0).base_log_partition()
     weights = np.exp(forward - forward.max())
     return LogPartition(
-        value=float(start + logsumexp(forward) - math.log(n_chains)),
+        value=float(logsumexp(forward) - math.log(n_chains)),
         stderr=float(weights.std(ddof=1) / weights.mean() / math.sqrt(n_chains)),
-        reverse=float(start - logsumexp(backward) + math.log(n_chains)),
+        reverse=float(math.log(n_chains) - logsumexp(backward)),
         n_steps=n_steps,
     )
 
 
 def converged_log_partition(
-    machine: Machine, base: Sequence[Array], anchors: Sequence[Array], n_chains: int, max_steps: int
+    machine: Machine,
+    bases: Sequence[Array],
+    anchors: Sequence[Array],
+    n_chains: int,
+    max_steps: int,
 ) -> LogPartition:
     """Anneal ever more slowly, until both directions agree or `max_steps` is reached."""
     n_units = sum(machine.sizes)
     n_steps, tolerance = min(max(300, 2 * n_units), max_steps), n_units / 1000
     while True:
-        result = annealed_log_partition(machine, base, anchors, n_chains, n_steps)
+        result = annealed_log_partition(machine, bases, anchors, n_chains, n_steps)
         # Small models can afford more precision, until their runs grow long as well.
         agree = abs(result.value - result.reverse) <= np.clip(tolerance, 0.2, 1)
         if n_steps == max_steps or (agree and result.stderr <= np.clip(tolerance / 2, 0.04, 0.5)):

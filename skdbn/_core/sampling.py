@@ -55,15 +55,15 @@ def run_chains(
     states: list[Array],
     clamps: Mapping[int, Clamp],
     n_steps: int,
-    base: Sequence[Array],
+    bases: Sequence[Array],
     n_rungs: int,
 ) -> None:
     """Take `n_steps` Gibbs steps from the odd states; the last ends at the even layers.
 
-    With more than one rung, the steps are those of parallel tempering from `base`.
+    With more than one rung, the steps are those of parallel tempering from `bases`.
     """
     xp, n_rows = machine.xp, len(states[0])
-    ladder = Ladder(machine, base, n_rows, n_rungs) if n_rungs > 1 else None
+    ladder = Ladder(machine, bases, n_rows, n_rungs) if n_rungs > 1 else None
     if ladder:
         ladder.states[1::2] = map(ladder.on_every_rung, states[1::2])
         rung_clamps = {key: Clamp(*map(ladder.on_every_rung, c)) for key, c in clamps.items()}

@@ -24,10 +24,9 @@ class Scaled(Contrastive):
         machine: Machine,
         sampling: Sampling,
         means: Sequence[Array],
-        base: Sequence[Array],
         learns_scales: bool,
     ) -> None:
-        super().__init__(machine, sampling, means, base)
+        super().__init__(machine, sampling, means)
         self.learns_scales = learns_scales
         self._log_scales = self.parameters.log_scales[0]
 

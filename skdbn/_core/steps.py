@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from copy import copy
+from functools import partial
+from itertools import pairwise
 from typing import Self
 
 from .._backend import Array, Backend
@@ -14,12 +16,9 @@ class Step:
 
     def __init__(self, xp: Backend, parameters: Parameters) -> None:
         self.xp, self.parameters = xp, parameters
-        own = self._shapes().zeros(xp)
+        own = parameters.zeros(xp)
         self.weights, self.biases, self.log_scales = own.weights, own.biases, own.log_scales
         self.flat = own.flat
-
-    def _shapes(self) -> Parameters:
-        return self.parameters
 
     @property
     def arrays(self) -> list[Array]:
@@ -33,47 +32,66 @@ class Step:
         return part
 
     def set_weights(self, layer: int, a: Array, b: Array) -> None:
-        """Set a layer's weights to ``a.T @ b``. The factors must last until `take`."""
+        """Set a layer's weights to ``a.T @ b``."""
         self.xp.product(a.T, b, self.weights[layer])
+
+    def set_statistics(self, states: Sequence[Array], shares: Array) -> None:
+        """Set a machine's step to a weighted sum over rows, whose odd `states` are weighted."""
+        for layer, (state, bias) in enumerate(zip(states, self.biases, strict=True)):
+            if layer % 2:
+                self.xp.lib.sum(state, axis=0, out=bias)
+            else:
+                self.xp.product(state.T, shares, bias)
+        for layer, (below, above) in enumerate(pairwise(states)):
+            self.set_weights(layer, below, above)
+
+    def add_to_bias(self, layer: int, change: Array) -> None:
+        """Add to the step of one layer's bias."""
+        self.biases[layer] += change
 
     def uncenter(self, offsets: Sequence[Array]) -> None:
         """Turn the biases of states minus `offsets` into those of the states themselves."""
-        for layer, change in enumerate(self.weights):
-            self.xp.subtract_product(self.biases[layer], change, offsets[layer + 1])
-            self.xp.subtract_product(self.biases[layer + 1], change.T, offsets[layer])
+        for layer, (below, above) in enumerate(pairwise(offsets)):
+            self.xp.add_vector_product(self.biases[layer], self.weights[layer], above, -1)
+            self.xp.add_vector_product(self.biases[layer + 1], self.weights[layer].T, below, -1)
 
     def take(self) -> None:
         """Add the step to the parameters."""
         self.parameters.flat += self.flat
 
     def in_a_row(self, n_rows: int) -> AbstractContextManager[None]:
-        """Enclose steps with factors of up to `n_rows` rows; weights may lag until the end."""
+        """Enclose steps over up to `n_rows` rows each; the weights may lag until the end."""
         return nullcontext()
 
 
 class FactoredStep(Step):
-    """A step whose weights stay two factors, since plain SGD need not look at them."""
+    """A machine's step that stays in its rows, since plain SGD need not look at it."""
 
     def __init__(self, xp: Backend, parameters: Parameters) -> None:
-        super().__init__(xp, parameters)
-        self._factors: dict[int, tuple[Array, Array]] = {}
+        self.xp, self.parameters = xp, parameters
+        self.biases, self.flat = parameters.biases, None  # so additions take effect at once
+        self._offsets: Sequence[Array] = ()
 
-    def _shapes(self) -> Parameters:
-        return Parameters([], self.parameters.biases, self.parameters.log_scales)
-
-    def set_weights(self, layer: int, a: Array, b: Array) -> None:
-        self._factors[layer] = a, b
+    def set_statistics(self, states: Sequence[Array], shares: Array) -> None:
+        self._states, self._shares = states, shares
 
     def uncenter(self, offsets: Sequence[Array]) -> None:
-        for layer, (a, b) in self._factors.items():
-            self.xp.subtract_product(self.biases[layer], a.T, b @ offsets[layer + 1])
-            self.xp.subtract_product(self.biases[layer + 1], b.T, a @ offsets[layer])
+        self._offsets = offsets
+
+    def _move_bias(self, layer: int) -> None:
+        xp, states = self.xp, self._states
+        row_weights = xp.lib.ones_like(self._shares) if layer % 2 else xp.copy(self._shares)
+        for neighbor in (layer - 1, layer + 1):
+            if 0 <= neighbor < len(self._offsets):
+                xp.add_vector_product(row_weights, states[neighbor], self._offsets[neighbor], -1)
+        xp.add_vector_product(self.biases[layer], states[layer].T, row_weights, 1)
 
     def take(self) -> None:
-        for layer, (a, b) in self._factors.items():
-            self.xp.add_product(self.parameters.weights[layer], a, b)
-        after_weights = self.parameters.flat[-len(self.flat) :]
-        after_weights += self.flat
+        factors = zip(self.parameters.weights, pairwise(self._states), strict=True)
+        self.xp.in_any_order(
+            *(partial(self.xp.add_product, weights, *pair) for weights, pair in factors),
+            *(partial(self._move_bias, layer) for layer in range(len(self.biases))),
+        )
 
     @contextmanager
     def in_a_row(self, n_rows: int) -> Iterator[None]:

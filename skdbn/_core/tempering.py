@@ -6,42 +6,96 @@ import numpy as np
 
 from .._backend import Array
 from .machine import Clamp, Machine, States
-from .parameters import Parameters
+from .units import Categorical
+
+_N_CLUSTERS = 8
+_N_OVERALL_BASES = 4
+
+
+def base_fields(machine: Machine, means: Sequence[np.ndarray], n_rows: float) -> list[Array]:
+    """Return, for each layer, the constant fields from which tempering starts.
+
+    Each row of `means`, which cover the even layers, gives one base: those rates, and
+    the fields that they put on the odd layers.
+    """
+    xp, fields, states = machine.xp, machine.new_states(0), machine.new_states(0)
+    states[::2] = map(xp.asarray, means)
+    for layer, mean in zip(machine.even, means, strict=True):
+        fields[layer] = xp.asarray(machine.units[layer].field_for(mean, n_rows))
+    fields[1::2] = [machine.field(layer, states) for layer in machine.odd]
+    return fields
+
+
+def cluster_means(
+    machine: Machine, means: Sequence[np.ndarray], anchors: Sequence[Array]
+) -> list[np.ndarray]:
+    """Return the overall `means` a few times, and those of clusters of odd states.
+
+    From the overall rates alone, nearly all chains fall into the nearest mode.
+    """
+    xp, states = machine.xp, machine.new_states(0)
+    states[1::2] = anchors
+    members = _k_means(np.hstack([xp.to_numpy(state) for state in anchors]))
+    clustered = []
+    for layer, mean in zip(machine.even, means, strict=True):
+        totals = members @ xp.to_numpy(machine.mean(layer, states)) + mean
+        clusters = totals / (members.sum(axis=1, keepdims=True) + 1)
+        clustered.append(np.vstack([*[mean] * _N_OVERALL_BASES, clusters]))
+    return clustered
+
+
+def _k_means(points: np.ndarray) -> np.ndarray:
+    """Return a 0/1 row of members for each cluster, grown from points that lie far apart."""
+
+    def distances(centers: np.ndarray) -> np.ndarray:
+        squares = (centers**2).sum(axis=1, keepdims=True) + (points**2).sum(axis=1)
+        return squares - 2 * centers @ points.T
+
+    centers = points[:1]
+    while len(centers) < _N_CLUSTERS:
+        centers = np.vstack([centers, points[distances(centers).min(axis=0).argmax()]])
+    for _ in range(10):
+        members = np.eye(_N_CLUSTERS, dtype=points.dtype)[:, distances(centers).argmin(axis=0)]
+        centers = members @ points / members.sum(axis=1, keepdims=True).clip(min=1)
+    return members
 
 
 class TemperedMachine(Machine):
-    """The geometric path from independent units (`beta` 0) to a machine (`beta` 1).
+    """The geometric path from a mixture of `bases` (`beta` 0) to a machine (`beta` 1).
 
-    `base` holds each layer's constant field at the start of the path. `beta` is a
-    scalar, or a column with a value for each row.
+    Each chain carries its `choice` of a base, which is sampled along with it. The
+    partition function along the path goes from 1 to the machine's. `beta` is a scalar,
+    or a column with a value for each row.
     """
 
-    def __init__(self, machine: Machine, base: Sequence[Array], n_rows: int) -> None:
-        excess = [bias - start for bias, start in zip(machine.biases, base, strict=True)]
-        super().__init__(machine.xp, machine.units, Parameters(machine.weights, excess))
-        self.base = base
+    def __init__(self, machine: Machine, bases: Sequence[Array], n_rows: int) -> None:
+        super().__init__(machine.xp, machine.units, machine.parameters)
+        self.bases = bases
         self.beta: Array = 1.0
-        self._excess_fields = self.new_states(n_rows)
+        self.choice = self.xp.zeros(n_rows, len(bases[0]))
+        Categorical().sample(self.xp, self.choice, self.choice)
+        self._log_normalizers = sum(
+            units.log_normalizer(self.xp, fields).sum(axis=1)
+            for units, fields in zip(self.units, bases, strict=True)
+        )
+        self._cold_fields = self.new_states(n_rows)
 
     def field(self, layer: int, states: States, out: Array = None) -> Array:
-        excess = super().field(layer, states, self._excess_fields[layer])
-        out = self.xp.lib.multiply(excess, self.beta, out=out)
-        out += self.base[layer]
+        cold = super().field(layer, states, self._cold_fields[layer])
+        out = self.xp.lib.multiply(cold, self.beta, out=out)
+        out += (self.choice * (1 - self.beta)) @ self.bases[layer]
         return out
 
-    def log_ratio(self, states: States) -> Array:
-        """Return d log p / d beta, unnormalized, for states fresh from a whole sweep."""
-        total = sum(states[layer] @ self.biases[layer] for layer in self.even)
-        for layer in self.odd:
-            total += self.xp.lib.linalg.vecdot(states[layer], self._excess_fields[layer])
-        return total
-
-    def base_log_partition(self) -> float:
-        """Return log Z at `beta` 0."""
-        return sum(
-            float(units.log_normalizer(self.xp, field[None]).sum())
-            for units, field in zip(self.units, self.base, strict=True)
-        )
+    def step(self, states: States, clamps: Mapping[int, Clamp] | None = None) -> Array:
+        """Sample all layers and the choice; return d log p / d beta, unnormalized."""
+        vecdot = self.xp.lib.linalg.vecdot
+        self.sweep(states, clamps=clamps)
+        hot = sum(state @ fields.T for state, fields in zip(states, self.bases, strict=True))
+        hot -= self._log_normalizers
+        Categorical().sample(self.xp, hot * (1 - self.beta), self.choice)
+        cold = sum(states[layer] @ self.biases[layer] for layer in self.even)
+        cold += sum(vecdot(states[layer], self._cold_fields[layer]) for layer in self.odd)
+        return cold - vecdot(hot, self.choice)
 
 
 class Ladder:
@@ -51,29 +105,24 @@ class Ladder:
     """
 
     def __init__(
-        self, machine: Machine, base: Sequence[Array], n_chains: int, n_rungs: int
+        self, machine: Machine, bases: Sequence[Array], n_chains: int, n_rungs: int
     ) -> None:
-        self.machine = machine
+        self.xp = machine.xp
         self.n_chains, self.n_rungs = n_chains, n_rungs
         self.states = machine.new_states(n_chains * n_rungs)
-        self._tempered = TemperedMachine(machine, base, n_chains * n_rungs)
+        self._tempered = TemperedMachine(machine, bases, n_chains * n_rungs)
         betas = np.linspace(1, 0, n_rungs)
-        self._betas = machine.xp.asarray(betas[:, None, None])
-        self._tempered.beta = machine.xp.asarray(betas.repeat(n_chains)[:, None])
+        self._betas = self.xp.asarray(betas[:, None, None])
+        self._tempered.beta = self.xp.asarray(betas.repeat(n_chains)[:, None])
 
     def on_every_rung(self, rows: Array) -> Array:
         """Repeat one row for each chain on all rungs."""
-        return self.machine.xp.lib.tile(rows, (self.n_rungs, 1))
+        return self.xp.lib.tile(rows, (self.n_rungs, 1))
 
     def step(self, clamps: Mapping[int, Clamp] | None = None) -> None:
         """Sweep all rungs, then offer neighboring rungs a trade of their odd layers."""
-        xp, tempered = self.machine.xp, self._tempered
-        for excess, bias, base in zip(
-            tempered.biases, self.machine.biases, tempered.base, strict=True
-        ):
-            xp.lib.subtract(bias, base, out=excess)  # training moves the biases
-        tempered.sweep(self.states, clamps=clamps)
-        traded = [tempered.log_ratio(self.states), *self.states[1::2]]
+        xp, tempered = self.xp, self._tempered
+        traded = [tempered.step(self.states, clamps), tempered.choice, *self.states[1::2]]
         traded = [array.reshape(self.n_rungs, self.n_chains, -1) for array in traded]
         for first in (0, 1):
             cold, hot = slice(first, self.n_rungs - 1, 2), slice(first + 1, None, 2)

@@ -191,7 +191,7 @@ class Categorical(Units):
 
     def field_for(self, mean: np.ndarray, n_rows: float) -> np.ndarray:
         counts = mean * n_rows + 0.5
-        return np.log(counts / counts.sum())
+        return np.log(counts / counts.sum(axis=-1, keepdims=True))
 
     def n_states(self, size: int) -> float:
         return size

@@ -16,7 +16,7 @@ from .dataset import Dataset
 from .declaration import estimator, parameter
 from .fine_tuned import FineTunedModel
 from .progress import Progress
-from .rules import AUTO, NON_NEGATIVE
+from .rules import AUTO, NON_NEGATIVE, integer
 from .scaling import Scaling, Statistics
 from .supervised import SupervisedModel
 from .trained import Metrics
@@ -54,15 +54,23 @@ class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
     True
     """
 
+    n_iter: int | str = parameter(
+        default="auto",
+        rule=integer(0) | AUTO,
+        doc="Epochs of fine-tuning. 'auto' makes 6,000 updates, in 30 to 150 epochs.",
+    )
     weight_decay: float | str = parameter(
         default="auto",
         rule=NON_NEGATIVE | AUTO,
         doc="""The weights shrink by ``learning_rate * weight_decay`` of their size per update.
-        'auto' is ``50 / n_samples``, at most 0.3.""",
+        'auto' is ``100 / n_samples``, at most 0.3.""",
     )
 
+    def _auto_n_iter(self, n_rows: int) -> int:
+        return int(np.clip(round(6000 * self.batch_size_ / n_rows), 30, 150))
+
     def _auto_weight_decay(self, n_rows: int) -> float:
-        return min(50 / n_rows, 0.3)
+        return min(100 / n_rows, 0.3)
 
     def _read_targets(self, y: np.ndarray, *, reset: bool, classes: Any) -> np.ndarray:
         y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y", estimator=self)

@@ -20,6 +20,7 @@ from .base import Run
 from .bernoulli_rbm import input_range_parameter
 from .classifier import BaseClassifier
 from .declaration import estimator, parameter
+from .gaussian_rbm import limited_weights_rate
 from .generative import GenerativeModel
 from .rules import AUTO, NON_NEGATIVE, integer, options
 from .trained import Metrics, weight_decay_parameter
@@ -103,7 +104,9 @@ class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeMod
     learning_rate: float | str = parameter(
         default="auto",
         rule=NON_NEGATIVE | AUTO,
-        doc="""First step size of Adam. 'auto' is ``0.15 / sqrt(n_features)``, at most 0.02.""",
+        doc="""First step size of Adam. 'auto' is ``0.15 / sqrt(n_features)``, or
+        ``1.5 / sqrt(n_features * n_components)`` for the generative objective, and at most
+        0.02. Between Gaussian inputs and real hidden units it is :class:`GaussianRBM`'s.""",
     )
     batch_size: int | str = parameter(
         default="auto",
@@ -134,6 +137,10 @@ class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeMod
         return int(np.clip(round(3000 * self.batch_size_ / n_rows), 20, 80))
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
+        if not any(units.bounded for units in self._units()[:2]):
+            return limited_weights_rate(n_inputs, self.n_components)
+        if self.objective == "generative":
+            return min(0.02, 1.5 / math.sqrt(n_inputs * self.n_components))
         return min(0.02, 0.15 / math.sqrt(n_inputs))
 
     def _initial_parameters(self, run: Run) -> Parameters:

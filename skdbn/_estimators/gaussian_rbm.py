@@ -29,6 +29,11 @@ def variance_parameter() -> Any:
     )
 
 
+def limited_weights_rate(n_inputs: int, n_hidden: int) -> float:
+    """Return a rate at which Adam cannot carry weights far past their limit in one stride."""
+    return min(0.01, 0.2 / math.sqrt(n_inputs * n_hidden))
+
+
 @estimator
 class GaussianRBM(BaseRBM):
     """Restricted Boltzmann machine for real values.
@@ -100,7 +105,7 @@ class GaussianRBM(BaseRBM):
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         if self.hidden_units != "bernoulli":
-            return min(0.01, 0.2 / math.sqrt(n_inputs * self.n_components))
+            return limited_weights_rate(n_inputs, self.n_components)
         return min(0.02, 0.1 / math.sqrt(n_inputs), 0.25 / math.sqrt(self._state["n_rows"]))
 
     def _initial_parameters(self, run: Run) -> Parameters:

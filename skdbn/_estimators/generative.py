@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._backend import Array, Backend, get_backend
 from .._core import partition
-from .._core.machine import Clamp, Machine
+from .._core.machine import Clamp
 from .._core.partition import LogPartition
 from .._core.sampling import Starts, run_chains
 from .blockwise import map_rows
@@ -26,10 +26,6 @@ _TEMPERED_WEIGHTS = 10_000
 
 class GenerativeModel(MachineModel):
     """A machine from which rows can be drawn."""
-
-    def _anchored(self, machine: Machine) -> tuple[list[Array], list[Array]]:
-        """Return the base fields for tempering, and the odd states that chains start at."""
-        return self._base_fields(machine), [machine.xp.asarray(self._state["anchors"])]
 
     def _check_some_rows(self, rows: Any, name: str, **checks: Any) -> np.ndarray:
         """Check rows that may also come as one vector, or without the fitted column names."""
@@ -97,17 +93,21 @@ class GenerativeModel(MachineModel):
         n_samples, (given, init, labels) = self._check_request(n_samples, given, init, labels)
 
         machine, scaling = self._machine(xp), self._scaling()
-        base, anchors = self._anchored(machine)
+        anchors = self._state["anchors"]
         exact = (
             init is None and partition.count_states(machine, machine.odd) <= _EXACT_SAMPLING_STATES
         )
-        starts = Starts.exhaustive(machine) if exact else Starts(machine, anchors, 0.0)
+        starts = (
+            Starts.exhaustive(machine) if exact else Starts(machine, [xp.asarray(anchors)], 0.0)
+        )
         small = machine.sizes[0] * machine.sizes[1] <= _TEMPERED_WEIGHTS
         tempers = small and not exact and init is None
         n_rungs = (10 if tempers else 1) if n_temperatures == "auto" else int(n_temperatures)
         steps = (
             (1 if exact else 300 if n_rungs > 1 else 1000) if n_steps == "auto" else int(n_steps)
         )
+
+        bases = self._bases(machine, anchors) if n_rungs > 1 else []
 
         def draw(xp: Backend, rows: slice) -> Array:
             local, n_rows = machine.on(xp), rows.stop - rows.start
@@ -117,7 +117,7 @@ class GenerativeModel(MachineModel):
                 local.sweep(states, local.even, clamps=clamps)
                 xp.assign(states[0], xp.asarray(scaling.apply(init[rows])))
                 local.sweep(states, local.odd)
-            run_chains(local, states, clamps, steps, base, n_rungs)
+            run_chains(local, states, clamps, steps, bases, n_rungs)
             return states[0]
 
         width = max(4 * n_rungs * sum(machine.sizes), len(starts.odd_states[0]))
@@ -150,7 +150,8 @@ class GenerativeModel(MachineModel):
             return partition.exact_log_partition(self._machine(get_backend(self.device, float)))
 
         chains = int(np.clip(32_000 // n_units, 64, 1000) if n_chains == "auto" else n_chains)
-        run = machine, *self._anchored(machine), chains
+        anchors = self._state["anchors"]
+        run = machine, self._bases(machine, anchors), [machine.xp.asarray(anchors)], chains
         if n_steps != "auto":
             return partition.annealed_log_partition(*run, int(n_steps))
         result = partition.converged_log_partition(*run, max_steps)

@@ -74,7 +74,7 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
         `generative_weight` times that.""",
     )
     generative_weight: float = parameter(
-        default=0.1, rule=POSITIVE, doc="Weight of the generative term in the hybrid objective."
+        default=0.01, rule=POSITIVE, doc="Weight of the generative term in the hybrid objective."
     )
 
     def _stack_settings(self) -> dict[str, Any]:

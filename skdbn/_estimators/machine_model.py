@@ -9,6 +9,7 @@ from .._core.contrastive import Sampling
 from .._core.machine import Machine
 from .._core.parameters import Parameters
 from .._core.rows import Rows
+from .._core.tempering import base_fields, cluster_means
 from .._core.units import Units
 from .base import BaseModel, Run, draw_seed
 from .declaration import estimator, parameter
@@ -117,16 +118,6 @@ class MachineModel(SampledModel, TrainedModel):
             states[0] = states[0] * machine.xp.lib.exp(-log_scale)
         return machine.xp.to_numpy(machine.sample(1, states))
 
-    def _base_fields(self, machine: Machine) -> list[Array]:
-        """Return where tempering starts: the data's base rates, and the field of its mean."""
-        xp, n_rows = machine.xp, self._state["n_rows"]
-        fields, means = machine.new_states(0), machine.new_states(0)
-        for layer, mean in zip(machine.even, self._state["means"], strict=True):
-            fields[layer] = xp.asarray(machine.units[layer].field_for(mean, n_rows))
-            means[layer] = xp.asarray(mean[None])
-        fields[1] = machine.field(1, means)[0]
-        return fields
-
     def _contrastive(self, kind: Any, parameters: Parameters, run: Run, **settings: Any) -> Any:
         """Return a contrastive objective whose chains start at training rows."""
         machine = Machine(run.rows.xp, self._units(), parameters)
@@ -135,14 +126,20 @@ class MachineModel(SampledModel, TrainedModel):
         follows_batch = self.sampler == "cd" or self.n_chains == "auto"
         n_chains = self.batch_size_ if follows_batch else int(self.n_chains)
         sampling = Sampling(
-            self.sampler, self.n_gibbs_steps, n_chains, self.center, self.sparsity_target
+            self.sampler != "cd", self.n_gibbs_steps, n_chains, self.center, self.sparsity_target
         )
         means = list(self._state["means"])
         means.insert(1, anchors.mean(axis=0))
-        offsets = [machine.xp.asarray(mean) for mean in means]
-        objective = kind(machine, sampling, offsets, self._base_fields(machine), **settings)
+        objective = kind(machine, sampling, [*map(machine.xp.asarray, means)], **settings)
         objective.start_chains([machine.xp.asarray(anchors[:n_chains])])
+        if self.sampler == "pt":
+            objective.temper(self._bases(machine, anchors), self.n_gibbs_steps)
         return objective
+
+    def _bases(self, machine: Machine, anchors: np.ndarray) -> list[Array]:
+        """Return where tempering starts: the base rates of the data and of its clusters."""
+        means = cluster_means(machine, self._state["means"], [machine.xp.asarray(anchors)])
+        return base_fields(machine, means, self._state["n_rows"])
 
     def _store(self, parameters: Parameters, run: Run) -> None:
         self.components_ = parameters.weights[0].T

@@ -1,7 +1,8 @@
 """What the RBMs over one layer of data have in common."""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,16 +16,17 @@ from .._core.machine import Machine
 from .._core.parameters import Parameters
 from .._core.partition import LogPartition
 from .._core.rows import Rows
-from .._core.training import Objective
+from .._core.training import Objective, Trainer
 from .base import Run
 from .blockwise import map_rows
 from .dataset import precision
 from .declaration import estimator, parameter
 from .generative import GenerativeModel
-from .rules import AUTO, integer
+from .rules import AUTO, integer, options
 from .trained import Metrics
 
 _MAX_STEPS = 30_000
+_MOST_TEMPERED_WEIGHTS = 30_000
 
 
 def mean_score(scores: np.ndarray, sample_weight: Any) -> float:
@@ -48,6 +50,26 @@ class BaseRBM(GenerativeModel):
         a given `n_iter` would make fewer than 6,000 updates, it shrinks, down to 10. In
         a first `partial_fit` it is 32.""",
     )
+
+    sampler: str = parameter(
+        default="auto",
+        rule=options("auto", "cd", "pcd", "pt"),
+        doc="""Where the model's samples come from: chains that restart at each batch
+        (contrastive divergence), persistent chains, or persistent chains with parallel
+        tempering over 10 temperatures, at about five times the cost. 'auto' is 'pcd'; but
+        if `n_iter` is 'auto' too and there are at most 30,000 weights, `fit` tempers in
+        its last fifth, which keeps one mode from taking over.""",
+    )
+
+    def _epochs(self, trainer: Trainer, run: Run, n_epochs: int, epoch_rows: float) -> Iterator:
+        small = run.rows.width * self.n_components <= _MOST_TEMPERED_WEIGHTS
+        n_tempered = n_epochs // 5 if small and self.sampler == self.n_iter == "auto" else 0
+        yield from trainer.epochs(run.rows, n_epochs - n_tempered, epoch_rows)
+        if n_tempered:  # as the rate falls, plain chains freeze in their modes
+            objective = cast(Contrastive, trainer.objective)
+            anchors = self._hidden_states(objective.machine, run)
+            objective.temper(self._bases(objective.machine, anchors), n_steps=1)
+            yield from trainer.epochs(run.rows, n_tempered, epoch_rows)
 
     def _useful_updates(self) -> float:
         """Return the number of updates after which the model would begin to overfit."""
@@ -251,8 +273,8 @@ class BaseRBM(GenerativeModel):
         ----------
         method : {'auto', 'exact', 'ais'}, default='auto'
             'exact' enumerates a layer of up to 25 binary units, and 'auto' of up to 20.
-            Otherwise annealed importance sampling runs from the data's base rates to
-            the model, and back from hidden states of training rows.
+            Otherwise annealed importance sampling runs from the base rates of the data
+            and of its clusters to the model, and back from hidden states of training rows.
         n_chains : int or 'auto', default='auto'
             AIS runs in each direction: from 64 for large models to 1,000 for small ones.
         n_steps : int or 'auto', default='auto'

@@ -38,10 +38,14 @@ class Statistics(NamedTuple):
             low, high = rows.min(axis=0).astype(float), rows.max(axis=0).astype(float)
             if max(high.max(), -low.min()) > _LARGEST_VALUE:
                 raise ValueError(f"X holds a value that is too large: over {_LARGEST_VALUE:g}.")
-            shares, excess = weights / weights.sum(), rows - low
-            mean = shares @ excess
-            variance = shares @ np.square(excess, out=excess) - mean**2
-            return cls(float(weights.sum()), low + mean, variance.clip(min=0), low, high)
+            # In shares of each column's span, the input's precision is enough.
+            dtype, spans = precision(rows), np.where(high > low, high - low, 1)
+            excess = np.subtract(rows, low.astype(dtype), dtype=dtype)
+            excess /= spans.astype(dtype)
+            shares = (weights / weights.sum()).astype(dtype)
+            mean = (shares @ excess).astype(float)
+            variance = (shares @ np.square(excess, out=excess) - mean**2).clip(min=0)
+            return cls(float(weights.sum()), low + spans * mean, spans**2 * variance, low, high)
 
         xp = get_backend("cpu")
         return reduce(cls.merge, xp.map(measure, xp.row_blocks(len(data), data.X.shape[1])))

@@ -1,6 +1,7 @@
 """The epochs of one model: settings, history, early stopping and resuming."""
 
 import math
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -93,7 +94,7 @@ class TrainedModel(BaseModel):
 
         # Overflow shows in the metrics, and becomes an error that names its cause.
         with run.progress.task(name, n_epochs) as progress, np.errstate(all="ignore"):
-            epochs = trainer.epochs(run.rows, n_epochs, epoch_rows)
+            epochs = self._epochs(trainer, run, n_epochs, epoch_rows)
             try:
                 for epoch in range(n_epochs):
                     context = progress.begin_epoch()
@@ -112,6 +113,10 @@ class TrainedModel(BaseModel):
             if record.history and not run.online:
                 self._check_not_collapsed(record, probe)
             self._keep(record, run)
+
+    def _epochs(self, trainer: Trainer, run: Run, n_epochs: int, epoch_rows: float) -> Iterator:
+        """Train, and yield after each epoch."""
+        return trainer.epochs(run.rows, n_epochs, epoch_rows)
 
     def _note_rows(self, rows: Rows, online: bool) -> float:
         """Note the rows, and return how many an epoch draws: one per mean weight."""
