@@ -44,7 +44,12 @@ RECIPES = {
         500, objective="discriminative", learning_rate=0.015, weight_decay=0.02
     ),
     "drbm-hybrid": DiscriminativeRBMClassifier(
-        1500, n_iter=50, learning_rate=0.005, sparsity_target=0.05
+        1500,
+        n_iter=20,
+        learning_rate=0.005,
+        generative_weight=0.003,
+        sparsity_target=0.02,
+        weight_decay=0.03,
     ),
     "drbm-800-labels": DiscriminativeRBMClassifier(
         500, unlabeled=-1, n_iter=12, learning_rate=0.005, unlabeled_weight=0.03

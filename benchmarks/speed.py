@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 def cases(device):
     """Return the cases by name, and the number of rows. A GPU gets longer jobs."""
-    n_rows, n_epochs, n_steps = (20_000, 3, 200) if device == "cpu" else (60_000, 10, 2000)
+    n_rows, n_epochs, n_steps = (20_000, 3, 500) if device == "cpu" else (60_000, 10, 2000)
     seen = n_rows * n_epochs
     host_only = [c.sklearn_rbm, c.sklearn_rbm_float64, c.sklearn_net]
     rbms = [

@@ -80,6 +80,13 @@ def test_defaults_keep_distant_modes_and_ais_finds_them(seed):
     assert_ais_finds(rbm, rbm.log_partition(method="exact").value)
 
 
+def test_short_runs_on_a_large_model(device):
+    X = np.random.default_rng(0).random((100, 1000)) < 0.2
+    rbm = small(BernoulliRBM, device=device).fit(X)
+    result = rbm.log_partition(method="ais", n_steps=200)
+    assert abs(result.value - rbm.log_partition(method="exact").value) < 4 * result.stderr + 0.05
+
+
 def test_ais_warns_with_both_values_when_the_directions_never_agree():
     X = np.repeat([[0.0], [1.0]], 20, axis=0) * np.ones(60)
     rbm = small(BernoulliRBM, n_components=40).fit(X)

@@ -12,6 +12,7 @@ from .machine import Machine
 from .tempering import TemperedMachine
 
 _STRIDE_STEPS = 20
+_LARGE_UNITS, _LONG_RUN = 1000, 10_000
 
 
 class LogPartition(NamedTuple):
@@ -93,8 +94,10 @@ def annealed_log_partition(
     they see modes that the forward chains miss.
     """
     xp = machine.xp
+    if sum(machine.sizes) >= _LARGE_UNITS and n_steps < _LONG_RUN:
+        bases = [fields[:1] for fields in bases]  # too short for chains to leave their clusters
     forward_path = 1 - np.linspace(1, 0, n_steps + 1) ** 1.5  # slower where mixing is
-    reverse_path = np.concatenate([np.ones(n_steps // 10 + 10), forward_path[::-1]])
+    reverse_path = np.concatenate([np.ones(n_steps // 20 + 10), forward_path[::-1]])
     blocks = xp.row_blocks(n_chains, 6 * sum(machine.sizes))
 
     def run(job: tuple[bool, slice]) -> np.ndarray:

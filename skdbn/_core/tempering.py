@@ -74,6 +74,7 @@ class TemperedMachine(Machine):
         self.beta: Array = 1.0
         self.choice = self.xp.zeros(n_rows, len(bases[0]))
         Categorical().sample(self.xp, self.choice, self.choice)
+        self._chooses = len(bases[0]) > 1
         self._log_normalizers = sum(
             units.log_normalizer(self.xp, fields).sum(axis=1)
             for units, fields in zip(self.units, bases, strict=True)
@@ -83,7 +84,8 @@ class TemperedMachine(Machine):
     def field(self, layer: int, states: States, out: Array = None) -> Array:
         cold = super().field(layer, states, self._cold_fields[layer])
         out = self.xp.lib.multiply(cold, self.beta, out=out)
-        out += (self.choice * (1 - self.beta)) @ self.bases[layer]
+        heat, fields = 1 - self.beta, self.bases[layer]
+        out += (heat * self.choice) @ fields if self._chooses else heat * fields
         return out
 
     def step(self, states: States, clamps: Mapping[int, Clamp] | None = None) -> Array:
@@ -92,7 +94,8 @@ class TemperedMachine(Machine):
         self.sweep(states, clamps=clamps)
         hot = sum(state @ fields.T for state, fields in zip(states, self.bases, strict=True))
         hot -= self._log_normalizers
-        Categorical().sample(self.xp, hot * (1 - self.beta), self.choice)
+        if self._chooses:
+            Categorical().sample(self.xp, hot * (1 - self.beta), self.choice)
         cold = sum(states[layer] @ self.biases[layer] for layer in self.even)
         cold += sum(vecdot(states[layer], self._cold_fields[layer]) for layer in self.odd)
         return cold - vecdot(hot, self.choice)
