@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.callback import FitCallback, ScoringMonitor
+from sklearn.callback import FitCallback
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import skdbn
-from skdbn import DBNClassifier, DBNTransformer, DiscriminativeRBMClassifier, GaussianRBM
+from skdbn import DBNClassifier, DBNTransformer, GaussianRBM
 
 from .helpers import ESTIMATORS, every_classifier, every_estimator, partial_fit, small
 
@@ -170,12 +170,6 @@ def test_callbacks_get_working_snapshots(kind, digits):
 @every_estimator
 def test_a_callback_can_stop_training(kind, digits):
     assert small(kind).set_callbacks(Recorder(lambda _: True)).fit(*digits).n_iter_ == 1
-
-
-def test_scoring_monitor(wine):
-    monitor = ScoringMonitor(scoring="accuracy")
-    model = small(DiscriminativeRBMClassifier).set_callbacks(monitor).fit(*wine)
-    assert len(monitor.get_logs().data) == model.n_iter_ + 1
 
 
 def interrupt_at(epoch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 
 from skdbn import BernoulliRBM, DBNTransformer, GaussianRBM
@@ -205,3 +206,8 @@ def test_a_stack_learns_from_a_stream(digits):
     for rows in np.random.default_rng(0).integers(300, size=(150, 300)):
         dbn.partial_fit(X[rows])
     assert ((dbn.inverse_transform(dbn.transform(X)) - X) ** 2).mean() < 0.6 * X.var(axis=0).mean()
+
+
+def test_a_bernoulli_rbm_finds_features_in_columns_of_low_contrast(wine):
+    H = BernoulliRBM(64, random_state=0).fit_transform(wine[0])
+    assert LogisticRegression().fit(H, wine[1]).score(H, wine[1]) > 0.9

@@ -29,6 +29,8 @@ class Sampling:
     n_chains: int = 100
     center: bool = True
     sparsity_target: float | None = None
+    #: Read the first layer's data as probabilities, and draw zeros and ones from them.
+    draws_data: bool = False
 
 
 class Contrastive(Objective):
@@ -89,6 +91,8 @@ class Contrastive(Objective):
         data = [state[n_chains:] for state in stack]
         for layer, values in zip(machine.even, batch, strict=True):
             self.xp.assign(data[layer], values)
+        if sampling.draws_data:
+            self.xp.assign(data[0], data[0] > self.xp.uniform(*data[0].shape))
 
         chains = list(free)
         chains[1::2] = [state[:n_chains] for state in self.chains[1::2]]

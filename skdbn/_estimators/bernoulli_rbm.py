@@ -37,6 +37,10 @@ class BernoulliRBM(BaseRBM):
     It takes the place of :class:`sklearn.neural_network.BernoulliRBM`, but has other
     defaults, and its `score_samples` is the log-likelihood.
 
+    Grey values are used as they are, with one exception under ``sampler='auto'``: if their
+    variance is under 0.4 of that of binary columns with the same means, each update
+    draws zeros and ones from them.
+
     Parameters
     ----------
     $parameters
@@ -98,6 +102,14 @@ class BernoulliRBM(BaseRBM):
     def _rows_per_variance(self) -> float:
         mean = self._state["means"][0].clip(0, 1)
         return self._state["n_rows"] / max(mean @ (1 - mean), 0.01)
+
+    def _draws_data(self) -> bool:
+        # Grey values that vary less than coin tosses do would only shrink the weights.
+        if self.sampler != "auto" or self._state.get("fixed_scaling"):
+            return False
+        mean, scale = self._state["means"][0], self._scaling().scale
+        variances = self._state["statistics"]["variance"] / np.where(scale > 0, scale, 1) ** 2
+        return bool(variances.sum() < 0.4 * mean @ (1 - mean))
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         rate = 0.2 * math.sqrt(min(self.batch_size_, 100) / 100)

@@ -118,6 +118,9 @@ class MachineModel(SampledModel, TrainedModel):
             states[0] = states[0] * machine.xp.lib.exp(-log_scale)
         return machine.xp.to_numpy(machine.sample(1, states))
 
+    def _draws_data(self) -> bool:
+        return False
+
     def _contrastive(self, kind: Any, parameters: Parameters, run: Run, **settings: Any) -> Any:
         """Return a contrastive objective whose chains start at training rows."""
         machine = Machine(run.rows.xp, self._units(), parameters)
@@ -126,7 +129,12 @@ class MachineModel(SampledModel, TrainedModel):
         follows_batch = self.sampler == "cd" or self.n_chains == "auto"
         n_chains = self.batch_size_ if follows_batch else int(self.n_chains)
         sampling = Sampling(
-            self.sampler != "cd", self.n_gibbs_steps, n_chains, self.center, self.sparsity_target
+            self.sampler != "cd",
+            self.n_gibbs_steps,
+            n_chains,
+            self.center,
+            self.sparsity_target,
+            self._draws_data(),
         )
         means = list(self._state["means"])
         means.insert(1, anchors.mean(axis=0))
