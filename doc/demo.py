@@ -18,7 +18,7 @@ def report(name, model):
 
 
 print("Accuracy on held-out digits")
-baseline = Pipeline([("scale", StandardScaler()), ("logistic", LogisticRegression())])
+baseline = Pipeline([("scale", StandardScaler()), ("logistic", LogisticRegression(max_iter=1000))])
 report("baseline: logistic regression on the pixels", baseline.fit(X_train, y_train))
 
 pipeline = Pipeline([("rbm", BernoulliRBM(random_state=0)), *baseline.steps])
