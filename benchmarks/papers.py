@@ -45,7 +45,7 @@ def error(model, labels_per_class=None):
 
     percent, cost = measure(model)
     result = {"% error": percent, **cost}
-    if hasattr(model, "coefs_"):
+    if hasattr(model, "pretrainer"):
         result["% error without pretraining"] = measure(clone(model).set_params(pretrain_n_iter=0))[
             0
         ]
