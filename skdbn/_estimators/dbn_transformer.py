@@ -35,6 +35,15 @@ def per_layer_parameter(rule: Rule, doc: str) -> Any:
     )
 
 
+def layer_values(name: str, value: Any, n_layers: int) -> Sequence:
+    """Return a per-layer parameter's value for each layer."""
+    if not is_sequence(value):
+        return [value] * n_layers
+    if len(value) != n_layers:
+        raise ValueError(f"{name} has {len(value)} values for {n_layers} layers.")
+    return value
+
+
 @estimator
 class DBNTransformer(UnlabeledBeliefNet, SampledModel):
     """Deep belief net: a stack of RBMs, each trained on the features of the one below.
@@ -119,10 +128,7 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         kind = BernoulliRBM if below == "bernoulli" else GaussianRBM
         settings = {f.name: getattr(self, f.name) for f in parameters_of(kind) if f.kw_only}
         for name in _PER_LAYER:
-            if is_sequence(values := settings[name]):
-                if len(values) != len(sizes):
-                    raise ValueError(f"{name} has {len(values)} values for {len(sizes)} layers.")
-                settings[name] = values[layer]
+            settings[name] = layer_values(name, settings[name], len(sizes))[layer]
             if settings[name] == "auto":
                 del settings[name]
         seed = np.random.SeedSequence([self._state["seed"], layer]).generate_state(1)[0]

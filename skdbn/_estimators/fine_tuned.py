@@ -107,12 +107,14 @@ class FineTunedModel(PretrainedModel):
     def _wake_units(self, parameters: Parameters, run: Run) -> None:
         """Raise each mean field to zero: max(0, x) has no slope where an RBM's unit is quiet."""
         xp = run.rows.xp
+        network = self._network(xp, parameters.map(xp.asarray))
         outputs = run.rows.take(run.rows.draw(np.random.default_rng(0), 256))[0]
         for layer in range(len(self._hidden_layers())):
-            field = self._network(xp, parameters.map(xp.asarray)).field(layer, outputs)
+            field = network.field(layer, outputs)
             lack = xp.to_numpy(-field.mean(axis=0)).clip(min=0)
             parameters.biases[layer] = parameters.biases[layer] + lack
-            outputs = self._network(xp, parameters.map(xp.asarray)).output(layer, outputs)
+            network.parameters.biases[layer] = xp.asarray(parameters.biases[layer])
+            outputs = network.output(layer, outputs)
 
     def _parameters(self) -> Parameters:
         return Parameters(self.coefs_, self.intercepts_)

@@ -13,6 +13,7 @@ from .._core.parameters import Parameters
 from .._core.rows import Rows
 from .belief_net import BeliefNetModel
 from .dataset import Dataset
+from .dbn_transformer import layer_values
 from .declaration import estimator, parameter, parameters_of
 from .deep import Layer, hidden_layer_sizes_parameter, lift_rows, upward_layers
 from .discriminative_rbm import DiscriminativeRBMClassifier, LabeledMachine
@@ -85,10 +86,8 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
                 "For one, use DiscriminativeRBMClassifier."
             )
         for inner, outer in _PER_LAYER.items():
-            if is_sequence(values := settings[inner]):
-                if len(values) != len(sizes):
-                    raise ValueError(f"{outer} has {len(values)} values for {len(sizes)} layers.")
-                settings[inner] = values[:-1]
+            if is_sequence(settings[inner]):
+                settings[inner] = layer_values(outer, settings[inner], len(sizes))[:-1]
         return settings | {"hidden_layer_sizes": sizes[:-1], "output_layer": -1}
 
     def _shared_with_top(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._backend import Array, Backend, get_backend
+from .._core.network import targets_of
 from .._core.optimizers import SGD
 from .._core.parameters import Parameters
 from .._core.rows import Rows
@@ -74,7 +75,7 @@ class TrainedModel(BaseModel):
     def _chance_loss(self, probe: Rows) -> float:
         """Return the loss of ignoring the inputs: here, the variance of what is predicted."""
         mean = probe.xp.asarray(probe.column_means()[-1])
-        return probe.mean(lambda *batch: ((probe.xp.copy(batch[-1]) - mean) ** 2).mean(axis=1))
+        return probe.mean(lambda *batch: ((targets_of(probe.xp, batch) - mean) ** 2).mean(axis=1))
 
     def _learn(self, run: Run, name: str = "training") -> None:
         done = getattr(self, "n_iter_", 0)
