@@ -1,27 +1,33 @@
 PYTHON ?= python3
 VENV ?= .venv
 # Pinned so that checks repeat; users may have any version that pyproject.toml allows.
+# With TORCH empty, the tests of the PyTorch backend are skipped.
 TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint doc
+.PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.package
 	$(BIN)/python doc/demo.py
 
-test: $(VENV)/.test
+test: $(VENV)/.extra-test
 	$(BIN)/python -m pytest -n auto
 
-lint: $(VENV)/.test
+lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+doc: $(VENV)/.extra-doc
+	$(BIN)/python -m sphinx --quiet --fail-on-warning doc doc/_build
 
 $(VENV)/.package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test: $(VENV)/.package
-	$(BIN)/python -m pip install --quiet '$(TORCH)' --editable '.[test]'
+$(VENV)/.extra-test: ALSO = $(TORCH)
+$(VENV)/.extra-%: $(VENV)/.package
+	$(BIN)/python -m pip install --quiet $(ALSO) --editable '.[$*]'
 	touch $@

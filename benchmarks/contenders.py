@@ -141,6 +141,37 @@ def learnergy_drbm(X, y, device, n_hidden, batch_size, n_epochs):
     model.fit(_torch_dataset(X, y), batch_size, n_epochs)
 
 
+def skdbn_dbm(X, y, device, sizes, **settings):
+    from skdbn import DBMTransformer
+
+    DBMTransformer(sizes, pretrain_n_iter=0, n_iter=1, device=device, **settings).fit(X)
+
+
+def torch_dbm(X, y, device, sizes, batch_size, n_mean_field_steps, n_gibbs_steps):
+    """Joint training in place and without autograd; mean-field reuses the input from below."""
+    import torch
+
+    data, (W, a, b) = torch.from_numpy(X).to(device), _torch_parameters(784, sizes[0], device)
+    U, _, c = _torch_parameters(*sizes, device)
+    h1, rate = torch.zeros(batch_size, sizes[0], device=device), 0.02 / batch_size
+    for rows in torch.randperm(len(X), device=device).split(batch_size):
+        x = data[rows]
+        from_below, q2 = torch.addmm(b, x, W), c.sigmoid().expand(len(x), -1)
+        for _ in range(n_mean_field_steps):
+            q1 = torch.addmm(from_below, q2, U.T).sigmoid_()
+            q2 = torch.addmm(c, q1, U).sigmoid_()
+        for _ in range(n_gibbs_steps):
+            v = torch.bernoulli(torch.addmm(a, h1, W.T).sigmoid_())
+            h2 = torch.bernoulli(torch.addmm(c, h1, U).sigmoid_())
+            p1 = torch.addmm(b, v, W).addmm_(h2, U.T).sigmoid_()
+            h1 = torch.bernoulli(p1)
+        W.addmm_(x.T, q1, alpha=rate).addmm_(v.T, p1, alpha=-rate)
+        U.addmm_(q1.T, q2, alpha=rate).addmm_(p1.T, h2, alpha=-rate)
+        for bias, clamped, free in (a, x, v), (b, q1, p1), (c, q2, h2):
+            bias.add_(clamped.sum(0) - free.sum(0), alpha=rate)
+    W.cpu()
+
+
 @cache
 def _skdbn_model(n_visible, n_hidden, device):
     from skdbn import BernoulliRBM

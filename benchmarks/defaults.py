@@ -1,5 +1,7 @@
 """Measure what default settings reach, beside scikit-learn's nearest estimator."""
 
+import subprocess
+import sys
 import time
 import tracemalloc
 import warnings
@@ -14,9 +16,19 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, tra
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
-from skdbn import BernoulliRBM, DBNClassifier, DiscriminativeRBMClassifier, GaussianRBM
+import skdbn
+from skdbn import (
+    BernoulliRBM,
+    BoltzmannMachine,
+    DBMClassifier,
+    DBMTransformer,
+    DBNClassifier,
+    DiscriminativeRBMClassifier,
+    GaussianRBM,
+)
 
-from .data import binary_split, grey, load
+from .data import binary_split, grey, load, real_table
+from .methods import ESTIMATORS
 
 REPEATS = 1
 FOLDS = {"n_splits": 5, "shuffle": True, "random_state": 0}
@@ -44,6 +56,7 @@ def tables(seed, **ours):
             StandardScaler(), neural_network.MLPClassifier(random_state=seed)
         ),
         "DBNClassifier": DBNClassifier(**ours),
+        "DBMClassifier": DBMClassifier(**ours),
         "DiscriminativeRBMClassifier": DiscriminativeRBMClassifier(**ours),
     }
     for name in ("iris", "wine", "breast_cancer", "digits", "95:5"):
@@ -164,15 +177,79 @@ def gaussian(seed, **ours):
         )
 
 
-SUITES = {suite.__name__: suite for suite in (tables, units, example, gaussian, likelihood, images)}
+def penguins(seed, **ours):
+    """Five-fold accuracy in percent on the raw table, with its text and its gaps."""
+    X = real_table("penguins")
+    y = X.pop("species")
+    kinds = DBNClassifier, DBMClassifier, DiscriminativeRBMClassifier
+    yield "penguins", {kind.__name__: accuracy(kind(**ours), X, y) for kind in kinds}
 
 
-def run(names, device, n_seeds):
+def layers(seed, **ours):
+    """Each DBM layer's mean activity, and the mean and least deviation of its units over rows."""
+    for name in ("digits", "dna", "caltech_silhouettes"):
+        X = table(name)[0] if name == "digits" else load(name)["X_train"]
+        features = DBMTransformer(output_layer="all", **ours).fit_transform(X)
+        for layer, H in enumerate(np.hsplit(features, 2)):
+            spread = H.std(axis=0)
+            yield (
+                f"{name}, layer {layer}",
+                {"mean": H.mean(), "deviation": spread.mean(), "least": spread.min()},
+            )
+
+
+def ising(seed, **ours):
+    """Recovery of the couplings of a random 12-unit model from 50,000 exact samples."""
+    rng, pairs = np.random.default_rng(seed), np.triu_indices(12, 1)
+    upper = np.triu(rng.normal(size=(12, 12)), 1)
+    states = np.arange(2**12)[:, None] >> np.arange(12) & 1
+    logits = ((states @ upper) * states).sum(axis=1) + states @ rng.normal(size=12)
+    X = rng.choice(states, 50_000, p=np.exp(logits - logsumexp(logits)))
+    model, seconds = timed(BoltzmannMachine(0, **ours).fit, X)
+    both = upper[pairs], model.visible_couplings_[pairs]
+    yield (
+        "couplings",
+        {
+            "% correlation": 100 * np.corrcoef(both)[0, 1],
+            "slope": np.polyfit(*both, 1)[0],
+            "s": seconds,
+        },
+    )
+
+
+def iris(seed, **ours):
+    """Seconds for a default fit on iris, as the best of three, and their ratio to the MLP's."""
+
+    def seconds(model):
+        return min(timed(model.fit, *table("iris"))[1] for _ in range(3))
+
+    peer = seconds(neural_network.MLPClassifier(random_state=seed))
+    for name in ESTIMATORS:
+        own = seconds(getattr(skdbn, name)(**ours))
+        yield name, {"s": own, "ratio": own / peer}
+
+
+def importing(seed, **ours):
+    """Milliseconds that importing skdbn adds to importing scikit-learn."""
+    for line in ("import skdbn", "from skdbn import BernoulliRBM", "from skdbn import *"):
+        program = f"import sklearn, time; t = time.time(); {line}; print(time.time() - t)"
+        runs = [subprocess.check_output([sys.executable, "-c", program]) for _ in range(5)]
+        yield line, {"ms": 1000 * min(map(float, runs))}
+
+
+def report(suites, names, device, n_seeds):
+    """Run the named suites, or else all, and print their figures."""
     warnings.filterwarnings("ignore", module="sklearn")
-    for name in names or SUITES:
-        print(f"\n{name}: {SUITES[name].__doc__}")
+    by_name = {suite.__name__: suite for suite in suites}
+    for name in names or by_name:
+        print(f"\n{name}: {by_name[name].__doc__}")
         for seed in range(n_seeds):
-            for label, figures in SUITES[name](seed, random_state=seed, device=device):
+            for label, figures in by_name[name](seed, random_state=seed, device=device):
                 print(
                     f"  {label}:", ", ".join(f"{k} {v:.2f}" for k, v in figures.items()), flush=True
                 )
+
+
+def run(names, device, n_seeds):
+    quality = [tables, penguins, units, example, gaussian, likelihood, layers, ising, images]
+    report([*quality, iris, importing], names, device, n_seeds)

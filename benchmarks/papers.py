@@ -45,7 +45,7 @@ def error(model, labels_per_class=None):
 
     percent, cost = measure(model)
     result = {"% error": percent, **cost}
-    if hasattr(model, "pretrainer"):
+    if hasattr(model, "pretrainer") and not hasattr(model, "dbm_"):
         result["% error without pretraining"] = measure(clone(model).set_params(pretrain_n_iter=0))[
             0
         ]
@@ -92,6 +92,8 @@ PAPERS = {
     "drbm-800-labels": Paper(partial(error, labels_per_class=80), "8.04 (Larochelle et al. 2012)"),
     "dbn-up-down": Paper(error, "1.25 (Hinton, Osindero and Teh 2006)"),
     "dbn-bound": Paper(partial(likelihood, "mnist"), "-85.97 (Salakhutdinov and Murray 2008)"),
+    "dbm-bound": Paper(partial(likelihood, "mnist"), "-84.62 (Salakhutdinov and Hinton 2009)"),
+    "dbm-mnist": Paper(error, "0.95 (Salakhutdinov and Hinton 2009); 0.79 with dropout"),
     "autoencoder-30": Paper(reconstruction, "3.00 (Hinton and Salakhutdinov 2006)"),
     "autoencoder-2": Paper(neighbors, "no figure (Hinton and Salakhutdinov 2006)"),
 }

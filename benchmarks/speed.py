@@ -60,6 +60,11 @@ def cases(device):
             {"n_hidden": 500, "batch_size": 100, "n_epochs": n_epochs},
             2 * N_PIXELS * 500 * seen,
         ),
+        "dbm": Case(
+            [c.skdbn_dbm, c.torch_dbm],
+            {"sizes": (500, 1000), "batch_size": 100, "n_mean_field_steps": 10, "n_gibbs_steps": 5},
+            (13 * N_PIXELS + 32 * 1000) * 500 * n_rows,
+        ),
         "gibbs": Case([c.skdbn_gibbs, c.rbms_gibbs, c.torch_gibbs], chains, chain_work),
         "ais": Case([c.skdbn_ais, c.rbms_ais, c.torch_ais], chains, chain_work),
     }
@@ -85,11 +90,11 @@ def _time(contender, n_rows, device, settings):
         return time.perf_counter() - start
 
 
-def _peak_rate(device):
+def peak_rate(device, dtype="float32"):
     """Return the multiply-adds per second of a large product, at training's precision."""
     from skdbn._backend import get_backend
 
-    xp, size = get_backend(device), 2048 if device == "cpu" else 16384
+    xp, size = get_backend(device, dtype), 2048 if device == "cpu" else 16384
     a = xp.normal(size, size)
     with xp.training():
         return size**3 / min(timeit.repeat(lambda: float((a @ a)[0, 0]), number=1, repeat=10))
@@ -103,7 +108,7 @@ def run(names, device, n_rounds):
     """Print each contender's median time, after a short run that warms its process."""
     table, n_rows = cases(device)
     with _process() as process:
-        peak = process.submit(_peak_rate, device).result()
+        peak = process.submit(peak_rate, device).result()
     print(f"{device}: large matrix products run at {2 * peak / 1e9:,.0f} GFLOP/s")
     for name in names or table:
         case = table[name]

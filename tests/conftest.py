@@ -1,27 +1,37 @@
 """Fixtures: the devices, and small data."""
 
+from importlib import import_module
+from importlib.util import find_spec
+
 import pytest
-import torch
 from sklearn.datasets import load_digits, load_wine
 from threadpoolctl import threadpool_limits
 
-NO_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+torch = find_spec("torch") and import_module("torch")
+TORCH_DEVICES = [
+    pytest.param("torch:cpu", marks=pytest.mark.skipif(not torch, reason="needs PyTorch")),
+    pytest.param(
+        "cuda",
+        marks=pytest.mark.skipif(not (torch and torch.cuda.is_available()), reason="needs a GPU"),
+    ),
+]
 
 
 @pytest.fixture(scope="session", autouse=True)
 def one_thread():
     """The tests are small, and run side by side."""
-    torch.set_num_threads(1)
+    if torch:
+        torch.set_num_threads(1)
     with threadpool_limits(1):
         yield
 
 
-@pytest.fixture(params=["cpu", "torch:cpu", pytest.param("cuda", marks=NO_GPU)])
+@pytest.fixture(params=["cpu", *TORCH_DEVICES])
 def device(request):
     return request.param
 
 
-@pytest.fixture(params=["torch:cpu", pytest.param("cuda", marks=NO_GPU)])
+@pytest.fixture(params=TORCH_DEVICES)
 def torch_device(request):
     return request.param
 

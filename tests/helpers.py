@@ -9,6 +9,9 @@ from scipy.special import logsumexp
 
 from skdbn import (
     BernoulliRBM,
+    BoltzmannMachine,
+    DBMClassifier,
+    DBMTransformer,
     DBNAutoencoder,
     DBNClassifier,
     DBNRegressor,
@@ -16,11 +19,17 @@ from skdbn import (
     DiscriminativeRBMClassifier,
     GaussianRBM,
     GenerativeDBNClassifier,
+    MixedRBM,
+    RBMImputer,
 )
 
-CLASSIFIERS = [DiscriminativeRBMClassifier, DBNClassifier, GenerativeDBNClassifier]
-ESTIMATORS = [BernoulliRBM, GaussianRBM, DBNTransformer, DBNAutoencoder, DBNRegressor, *CLASSIFIERS]
+CLASSIFIERS = [DiscriminativeRBMClassifier, DBNClassifier, GenerativeDBNClassifier, DBMClassifier]
+DENSITIES = [BernoulliRBM, GaussianRBM, MixedRBM, BoltzmannMachine, DBNTransformer, DBMTransformer]
+#: Those whose `transform` returns features.
+LEARNERS = [*DENSITIES, DBNAutoencoder, DBNRegressor, *CLASSIFIERS]
+ESTIMATORS = [*LEARNERS, RBMImputer]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
+every_learner = pytest.mark.parametrize("kind", LEARNERS)
 every_classifier = pytest.mark.parametrize("kind", CLASSIFIERS)
 
 
@@ -28,6 +37,7 @@ def small(kind, **settings):
     """Return a quick estimator of any kind."""
     names = kind().get_params()
     quick = {"n_components": 8, "hidden_layer_sizes": (8, 6), "n_iter": 3, "pretrain_n_iter": 2}
+    quick["joint_n_iter"] = 2
     quick = {name: value for name, value in quick.items() if name in names}
     return kind(**{**quick, "random_state": 0, **settings})
 
@@ -89,6 +99,30 @@ def assert_drawn_from(samples, states, log_probabilities):
     rare[expected.argsort()[rare.sum()]] = True  # so that the pool is not rare itself
     observed, expected = (np.append(x[~rare], x[rare].sum()) for x in (counts, expected))
     assert stats.chisquare(observed, expected).pvalue > 1e-4
+
+
+def joint_table(sizes, weights, biases, couplings=()):
+    """Return every state of a chain of binary layers, and its unnormalized log-probability."""
+    states = np.split(binary_states(sum(sizes)), np.cumsum(sizes)[:-1], axis=1)
+    total = sum(state @ bias for state, bias in zip(states, biases, strict=True))
+    for layer, matrix in enumerate(weights):
+        total = total + np.einsum("ni,ij,nj->n", states[layer], matrix, states[layer + 1])
+    for state, matrix in zip(states, couplings, strict=False):
+        total = total + np.einsum("ni,ij,nj->n", state, np.triu(matrix, 1), state)
+    return states, total
+
+
+def visible_table(sizes, *parameters):
+    """Return every state of the first layer with its log-probability, and log Z."""
+    total = joint_table(sizes, *parameters)[1]
+    marginal = logsumexp(total.reshape(2 ** sizes[0], -1), axis=1)
+    return binary_states(sizes[0]), marginal - logsumexp(total), logsumexp(total)
+
+
+def hide(X, share=0.2, seed=0):
+    """Return the rows with a share of their cells missing."""
+    hidden = np.random.default_rng(seed).random(X.shape) < share
+    return X.mask(hidden) if hasattr(X, "mask") else np.where(hidden, np.nan, X)
 
 
 def ring(n_rows, seed):

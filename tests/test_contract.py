@@ -1,6 +1,8 @@
 """What scikit-learn's users expect of any estimator."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,14 @@ from sklearn.utils import estimator_checks
 import skdbn
 from skdbn import DBNClassifier, DBNTransformer, GaussianRBM
 
-from .helpers import ESTIMATORS, every_classifier, every_estimator, partial_fit, small
+from .helpers import (
+    ESTIMATORS,
+    every_classifier,
+    every_estimator,
+    every_learner,
+    partial_fit,
+    small,
+)
 
 MINIBATCHES = "Weights change how often a row is drawn, which repeats do not match draw for draw."
 
@@ -57,6 +66,11 @@ def test_checks_that_the_suite_leaves_out(kind, check):
 @every_estimator
 def test_the_docstring_lists_every_parameter(kind):
     assert all(f"\n{name} : " in kind.__doc__ for name in kind().get_params())
+
+
+def test_importing_brings_in_no_optional_library():
+    program = "import sys; from skdbn import *; assert not {'torch', 'matplotlib'} & {*sys.modules}"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_every_estimator_is_tested():
@@ -121,13 +135,18 @@ def test_grid_searches(wine):
     assert GridSearchCV(small(GaussianRBM), {"n_iter": [0, 30]}).fit(wine[0][::-1]).best_index_ == 1
 
 
+def early_epochs(kind):
+    """Count the epochs of a small estimator before its last phase."""
+    return 4 * hasattr(kind, "pretrainer") + 2 * hasattr(kind, "joint_n_iter")
+
+
 @every_estimator
 def test_verbose_prints_a_line_per_epoch(kind, digits, capsys):
     small(kind).fit(*digits)
     assert capsys.readouterr().out == ""
     small(kind, verbose=1).fit(*digits)
     lines = capsys.readouterr().out.splitlines()
-    assert len(lines) == (6 if kind is DBNTransformer else 7 if hasattr(kind, "pretrainer") else 3)
+    assert len(lines) == (6 if kind is DBNTransformer else early_epochs(kind) + 3)
     assert all(line.startswith(f"[{kind.__name__}] ") and "epoch" in line for line in lines)
 
 
@@ -154,7 +173,7 @@ class Recorder(FitCallback):
             return self.act(self.n_epochs)
 
 
-@every_estimator
+@every_learner
 def test_callbacks_get_working_snapshots(kind, digits):
     recorder = Recorder()
     model = small(kind).set_callbacks(recorder).fit(*digits)
@@ -182,7 +201,7 @@ def interrupt_at(epoch):
 
 @every_estimator
 def test_an_interrupt_keeps_the_finished_epochs(kind, digits):
-    recorder = interrupt_at(6 if hasattr(kind, "pretrainer") else 2)
+    recorder = interrupt_at(early_epochs(kind) + 2)
     model = small(kind).set_callbacks(recorder)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*digits)

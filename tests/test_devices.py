@@ -6,15 +6,15 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose
 from scipy import sparse
 
 from skdbn import BernoulliRBM, DBNClassifier
 from skdbn._backend import get_backend
-from skdbn._backend.torch_backend import TorchBackend
 
 from .helpers import every_estimator, partial_fit, small
+
+torch = pytest.importorskip("torch")
 
 METHODS = ["transform", "predict_proba", "free_energy", "score_samples", "pseudo_likelihood"]
 
@@ -37,7 +37,7 @@ def test_deterministic_methods_agree(kind, digits, torch_device):
 @pytest.mark.parametrize("streamed", [False, True])
 def test_quality_matches_the_cpus(kind, streamed, wine, torch_device, monkeypatch):
     if streamed:
-        monkeypatch.setattr(TorchBackend, "cache_cells", lambda self: 0)
+        monkeypatch.setattr("skdbn._backend.torch_backend.TorchBackend.cache_cells", lambda self: 0)
     models = [
         small(kind, n_iter=40, batch_size=8, device=d).fit(*wine) for d in ("cpu", torch_device)
     ]

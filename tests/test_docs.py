@@ -10,15 +10,14 @@ import pytest
 import skdbn
 
 ROOT = Path(__file__).parent.parent
+CODE = re.compile(r"code-block:: python\n((?:\n|    .*\n)+)")
+PAGES = [ROOT / "README.rst", *sorted(ROOT.glob("doc/*.rst"))]
+PAGES = [page for page in PAGES if CODE.search(page.read_text("utf-8"))]
 
 
-@pytest.mark.parametrize("page", ["README.rst", "doc/guide.rst", "doc/likelihood.rst"])
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_blocks(page):
-    blocks = re.findall(
-        r"code-block:: python\n((?:\n|    .*\n)+)", (ROOT / page).read_text("utf-8")
-    )
-    assert blocks
-    exec("".join(map(textwrap.dedent, blocks)), {})
+    exec("".join(map(textwrap.dedent, CODE.findall(page.read_text("utf-8")))), {})
 
 
 @pytest.mark.parametrize("name", sorted(set(skdbn.__all__) - {"LogPartition"}))

@@ -88,7 +88,9 @@ def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center
     machine, batch, means = random_machine(kinds, get_backend(device, float), scaled)
     sampling = Sampling(sampler != "cd", 8 if sampler == "cd" else 1, 2000, center)
     objective = (
-        Scaled(machine, sampling, means, True) if scaled else Contrastive(machine, sampling, means)
+        Scaled(machine, sampling, means, np.full(2, 1e-3))
+        if scaled
+        else Contrastive(machine, sampling, means)
     )
     if sampler == "pt":
         objective.temper([machine.xp.normal(2, size) for size in machine.sizes], 1)

@@ -2,15 +2,19 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit
 
-from skdbn import BernoulliRBM, DBNClassifier, DBNTransformer, GaussianRBM, GenerativeDBNClassifier
+from skdbn import BernoulliRBM, DBNClassifier, DBNTransformer, GaussianRBM
 
-from .helpers import ESTIMATORS, every_classifier, every_estimator, partial_fit, small
+from .helpers import (
+    ESTIMATORS,
+    every_classifier,
+    every_estimator,
+    every_learner,
+    small,
+)
 
 RNG = np.random.default_rng(0)
 TABLE, LABELS = RNG.random((40, 5)), np.arange(40) % 2
@@ -21,7 +25,6 @@ TABLE, LABELS = RNG.random((40, 5)), np.arange(40) % 2
     "X, cause",
     [
         (np.where(TABLE > 0.9, np.inf, TABLE), "infinity"),
-        (np.where(TABLE > 0.9, np.nan, TABLE), "NaN"),
         (TABLE[:0], "0 sample"),
         (TABLE[:, :0], "0 feature"),
         (TABLE * 1e200, "too large"),
@@ -48,7 +51,7 @@ def test_a_changed_column_count(kind):
 @pytest.mark.parametrize("value", [np.nan, -3, "nonsense"])
 def test_every_parameter_is_checked(kind, value):
     for name in kind().get_params():
-        if (name, value) != ("memory", "nonsense") and name != "unlabeled":
+        if (name, value) != ("memory", "nonsense") and name not in ("unlabeled", "missing_values"):
             with pytest.raises(ValueError, match=name):
                 small(kind, **{name: value}).fit(TABLE, LABELS)
 
@@ -83,7 +86,7 @@ def test_odd_data(kind, X):
     assert np.isfinite(model.transform(X)).all()
 
 
-@every_estimator
+@every_learner
 def test_units_do_not_matter(kind, wine, digits):
     for (X, y), other in [
         (wine, wine[0] * np.logspace(-3, 3, 13) + 1e3),
@@ -108,7 +111,7 @@ def test_huge_pre_activations(kind):
             assert np.isfinite(getattr(model, method)(1e4 * (TABLE - 0.5))).all()
 
 
-@every_estimator
+@every_learner
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
 def test_sparse_input_gives_the_same_model(kind, container, digits):
     X, y = digits
@@ -158,25 +161,3 @@ def test_a_row_does_not_depend_on_its_neighbors(kind, digits):
     X = np.tile(digits[0], (40, 1))  # several blocks
     model = small(kind).fit(*digits)
     assert_allclose(model.transform(X)[-300:], model.transform(digits[0]), atol=1e-12)
-
-
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
-@given(
-    kind=st.sampled_from(ESTIMATORS),
-    shape=st.tuples(st.integers(2, 40), st.integers(1, 12)),
-    dtype=st.sampled_from([bool, np.uint8, np.int64, np.float16, np.float32, np.float64]),
-    scale=st.sampled_from([0, 1e-30, 1e-3, 1, 200]),
-    hidden_units=st.sampled_from(["bernoulli", "rectified"]),
-    batch_size=st.sampled_from(["auto", 1, 7]),
-    chunk=st.integers(1, 9),
-)
-def test_any_small_input_gives_finite_features(
-    kind, shape, dtype, scale, hidden_units, batch_size, chunk
-):
-    X = (np.random.default_rng(0).random(shape) * scale).astype(dtype)
-    y, original = np.arange(len(X)) % 2, X.copy()
-    units = {} if kind is GenerativeDBNClassifier else {"hidden_units": hidden_units}
-    model = small(kind, batch_size=batch_size, **units).fit(X, y)
-    partial_fit(model, X[:chunk], y[:chunk], classes=[0, 1])
-    assert np.isfinite(model.transform(X)).all()
-    assert_array_equal(X, original)

@@ -126,6 +126,10 @@ class Backend(ABC):
         """Draw zeros and ones with the given log-odds; `out` may be `logits`."""
 
     @abstractmethod
+    def binomial(self, n_trials: Array, chances: Array) -> Array:
+        """Draw counts of successes, for each column's number of trials."""
+
+    @abstractmethod
     def dropout_mask(self, drop: float, *shape: int) -> Array:
         """Draw 0 with probability `drop`, and otherwise ``1 / (1 - drop)``."""
 

@@ -163,6 +163,10 @@ class NumpyBackend(Backend):
     def bernoulli(self, logits: Array, out: Array) -> None:
         out[...] = logits > self._logistic(logits.shape)
 
+    def binomial(self, n_trials: Array, chances: Array) -> Array:
+        chances = np.nan_to_num(chances)  # a diverged fit has its own error
+        return self._generator.binomial(n_trials.astype(np.int64), chances).astype(self.dtype)
+
     def dropout_mask(self, drop: float, *shape: int) -> Array:
         mask = (self._random_words(shape) >= int(drop * 2**16)).astype(self.dtype)
         mask *= 1 / (1 - drop)

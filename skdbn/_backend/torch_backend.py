@@ -125,6 +125,9 @@ class TorchBackend(Backend):
         noise, self._spare_noise = self._spare_noise[:size], self._spare_noise[size:]
         torch.gt(logits, noise.view(logits.shape), out=out)
 
+    def binomial(self, n_trials: Array, chances: Array) -> Array:
+        return torch.binomial(n_trials.expand_as(chances), chances, generator=self._generator)
+
     def dropout_mask(self, drop: float, *shape: int) -> Array:
         mask = torch.empty(shape, **self._like)
         return mask.bernoulli_(1 - drop, generator=self._generator).div_(1 - drop)

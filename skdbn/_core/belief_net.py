@@ -52,19 +52,26 @@ class BeliefNet(NamedTuple):
             states.insert(0, machine.sample(0, [None, states[0]]))
         return states
 
-    def log_ratio(self, states: States, labels: States = ()) -> Array:
+    def log_ratio(self, states: States, labels: States = (), known: Clamp | None = None) -> Array:
         """Return ``log p(states) + log Z - log q(states | inputs)``.
 
         Its mean under the recognition model q, less log Z, bounds log p(inputs) from below.
+        With `known`, only those cells of the inputs count.
         """
         xp, total = self.top.xp, -self.top.free_energy([states[-1], None, *labels], self.top.odd)
         for layer, (up, down) in enumerate(zip(self.recognition, self.generation, strict=True)):
             pair = states[layer : layer + 2]
             total += up.units[1].loss(xp, up.field(1, pair), pair[1])
-            total -= down.units[0].loss(xp, down.field(0, pair), pair[0])
+            field = down.field(0, pair)
+            if layer == 0 and known:
+                pair = [known.values]
+                total += (down.units[0].log_normalizer(xp, field) * known.free).sum(axis=1)
+            total -= down.units[0].loss(xp, field, pair[0])
         return total
 
-    def bound(self, inputs: Array, thresholds: Sequence[Array]) -> Array:
+    def bound(
+        self, inputs: Array, thresholds: Sequence[Array], known: Clamp | None = None
+    ) -> Array:
         """Return the mean `log_ratio` over draws that all rows share.
 
         `thresholds` holds, for each binary layer, one row of logistic noise per draw.
@@ -76,7 +83,7 @@ class BeliefNet(NamedTuple):
                 field = machine.field(1, [states[-1]])
                 xp.assign(field, field > threshold)
                 states.append(field)
-            total += self.log_ratio(states)
+            total += self.log_ratio(states, known=known)
         return total / len(thresholds[0])
 
     def complete(self, inputs: Array, clamps: Mapping[int, Clamp], n_steps: int) -> None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._backend import Array, Backend
+from .inference import MeanField, known_cells
 from .machine import Machine, States
 from .parameters import Parameters
 from .rows import Batch
@@ -14,6 +15,7 @@ from .steps import Step
 from .tempering import Ladder
 from .training import Objective
 
+_GAP_MEAN_FIELD_STEPS, _GAP_SWEEPS = 2, 4
 _N_RUNGS = 10
 _OFFSET_RATE = 0.2
 _SPARSITY_WEIGHT = 4
@@ -31,41 +33,44 @@ class Sampling:
     sparsity_target: float | None = None
     #: Read the first layer's data as probabilities, and draw zeros and ones from them.
     draws_data: bool = False
+    #: Whether the first layer's data has NaN cells, which are then drawn from the machine.
+    gaps: bool = False
+    #: Steps that infer all layers above the first; 0 if the data fills all even layers.
+    n_mean_field_steps: int = 0
 
 
 class Contrastive(Objective):
-    """The log-likelihood of batches that hold the even layers' states.
+    """The log-likelihood of batches, or its mean-field bound.
 
     Chain rows and data rows share one stack of states, so that each matrix product
     serves both. With centering, the gradient is that of the same model written in
-    states minus `offsets`, which start at the layers' `means`.
+    states minus `offsets`: the layers' `means`, which follow the hidden layers as they learn.
     """
 
     def __init__(self, machine: Machine, sampling: Sampling, means: Sequence[Array]) -> None:
         super().__init__(machine.xp, machine.parameters)
         self.machine, self.sampling = machine, sampling
-        self.offsets = [self.xp.copy(mean) for mean in means] if sampling.center else []
+        self.means = [self.xp.copy(mean) for mean in means]
+        self.offsets = self.means if sampling.center else []
         self.chains = machine.new_states(sampling.n_chains)
         self._ladder: Ladder | None = None
         self._stacks: dict[int, tuple[list[Array], Array]] = {}
-        for layer in machine.odd:
-            self.state[f"chains_{layer}"] = self.chains[layer]
-            if sampling.center:
-                self.state[f"offsets_{layer}"] = self.offsets[layer]
+        self._hidden = machine.layers[1:] if sampling.n_mean_field_steps else machine.odd
+        self.state |= {f"chains_{layer}": self.chains[layer] for layer in machine.carried}
+        self.state |= {f"offsets_{layer}": self.means[layer] for layer in self._hidden}
 
-    def start_chains(self, odd_states: Sequence[Array]) -> None:
+    def start_chains(self, carried: Sequence[Array]) -> None:
         """Start the chains from the given states, repeated as often as needed."""
-        picks = self.xp.indices(np.arange(self.sampling.n_chains) % len(odd_states[0]))
-        for layer, state in zip(self.machine.odd, odd_states, strict=True):
+        picks = self.xp.indices(np.arange(self.sampling.n_chains) % len(carried[0]))
+        for layer, state in zip(self.machine.carried, carried, strict=True):
             self.chains[layer][...] = state[picks]
 
     def temper(self, bases: Sequence[Array], n_steps: int) -> None:
         """From now on, advance the chains by `n_steps` of parallel tempering from `bases`."""
         self.sampling = replace(self.sampling, n_gibbs_steps=n_steps)
         self._ladder = ladder = Ladder(self.machine, bases, self.sampling.n_chains, _N_RUNGS)
-        for layer in self.machine.odd:
-            ladder.states[layer][...] = ladder.on_every_rung(self.chains[layer])
-            self.state[f"ladder_{layer}"] = ladder.states[layer]
+        ladder.start(self.chains)
+        self.state |= {f"ladder_{layer}": ladder.states[layer] for layer in self.machine.carried}
 
     def _stack(self, n_rows: int) -> tuple[list[Array], Array]:
         """Return the states for a batch under its chains, and each row's signed share."""
@@ -83,31 +88,51 @@ class Contrastive(Objective):
             units.sample(self.xp, field[: len(chains[layer])], chains[layer])
             units.mean(self.xp, field)
 
+    def _restart(self, data: States, chains: States) -> None:
+        """Start the chains at the data, whose odd layers get their means on the way."""
+        self._settle(data, chains)
+
+    def _clamp(self, data: States, batch: Batch) -> None:
+        """Put a batch in the even layers; infer the hidden ones here only by mean-field."""
+        machine, sampling = self.machine, self.sampling
+        for layer, values in zip(machine.even, batch, strict=False):
+            self.xp.assign(data[layer], values)
+        if sampling.gaps:
+            inference = MeanField(machine, self.means, _GAP_MEAN_FIELD_STEPS)
+            inference.draw(known_cells(self.xp, data[0]), _GAP_SWEEPS, data)
+        if sampling.draws_data:
+            self.xp.assign(data[0], data[0] > self.xp.uniform(*data[0].shape))
+        if sampling.n_mean_field_steps:
+            MeanField(machine, self.means, sampling.n_mean_field_steps).states(data[0], data)
+            for layer in self._hidden:
+                self._follow(layer, data[layer], _OFFSET_RATE / 10)
+
+    def _advance(self, chains: States) -> None:
+        """Take the Gibbs steps of one update, all but the last one's odd half."""
+        if self._ladder:
+            for _ in range(self.sampling.n_gibbs_steps):
+                self._ladder.step()
+            self._ladder.read(chains)
+        else:
+            for _ in range(self.sampling.n_gibbs_steps - 1):
+                self.machine.sweep(chains)
+        self.machine.sweep(chains, self.machine.even)
+
     def _fill(self, stack: States, batch: Batch) -> None:
         """Put the batch in the stack's last rows, and advance the chains above them."""
         machine, sampling = self.machine, self.sampling
         n_chains = len(stack[0]) - batch[0].shape[0]
         free = [state[:n_chains] for state in stack]
         data = [state[n_chains:] for state in stack]
-        for layer, values in zip(machine.even, batch, strict=True):
-            self.xp.assign(data[layer], values)
-        if sampling.draws_data:
-            self.xp.assign(data[0], data[0] > self.xp.uniform(*data[0].shape))
-
         chains = list(free)
-        chains[1::2] = [state[:n_chains] for state in self.chains[1::2]]
+        for layer in machine.carried:
+            chains[layer] = self.chains[layer][:n_chains]
+        self._clamp(data, batch)
         if not sampling.persistent:
-            self._settle(data, chains)
-        if self._ladder:
-            for _ in range(sampling.n_gibbs_steps):
-                self._ladder.step()
-            for layer in machine.odd:
-                chains[layer][...] = self._ladder.states[layer][:n_chains]
-        else:
-            for _ in range(sampling.n_gibbs_steps - 1):
-                machine.sweep(chains)
-        machine.sweep(chains, machine.even)
-        self._settle(stack if sampling.persistent else free, chains)
+            self._restart(data, chains)
+        self._advance(chains)
+        settled = sampling.n_mean_field_steps or not sampling.persistent
+        self._settle(free if settled else stack, chains)
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         self._contrast(batch, scale, out)
@@ -141,26 +166,30 @@ class Contrastive(Objective):
         step.uncenter(self.offsets)
         step.take()
 
-    def _take_off(self, parameters: Parameters, layer: int, excess: Array) -> None:
-        """Reduce a layer's weights, but hold the centered biases and so the means."""
-        parameters.weights[layer] -= excess
+    def _hold_means(self, parameters: Parameters, layer: int, lost: Array, share: Array) -> None:
+        """Give the biases what a layer's weights lose, ``share * lost``, at the offsets."""
         if self.offsets:
-            parameters.biases[layer] += excess @ self.offsets[layer + 1]
-            parameters.biases[layer + 1] += self.offsets[layer] @ excess
+            parameters.biases[layer] += share * (lost @ self.offsets[layer + 1])
+            parameters.biases[layer + 1] += share * (self.offsets[layer] @ lost)
 
     def shrink_weights(self, share: Array) -> None:
         for layer, weights in enumerate(self.parameters.weights):
-            self._take_off(self.parameters, layer, share * weights)
+            self._hold_means(self.parameters, layer, weights, share)
+        super().shrink_weights(share)
+
+    def _follow(self, layer: int, state: Array, rate: float) -> None:
+        self.means[layer] += rate * (state.mean(axis=0) - self.means[layer])
 
     def end_stride(self) -> None:
-        for offset, chains in zip(self.offsets[1::2], self.chains[1::2], strict=False):
-            offset += _OFFSET_RATE * (chains.mean(axis=0) - offset)
+        for layer in () if self.sampling.n_mean_field_steps else self._hidden:
+            self._follow(layer, self.chains[layer], _OFFSET_RATE)
 
     def constrain(self, parameters: Parameters) -> None:
         for layer, (below, above) in enumerate(pairwise(self.machine.units)):
             if not (below.bounded or above.bounded):
                 excess = _spectral_excess(self.xp, parameters.weights[layer])
-                self._take_off(parameters, layer, excess)
+                self._hold_means(parameters, layer, excess, 1.0)
+                parameters.weights[layer] -= excess
 
 
 def _spectral_excess(xp: Backend, weights: Array) -> Array:

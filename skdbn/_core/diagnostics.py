@@ -1,16 +1,17 @@
-"""Measures of an RBM that need no partition function."""
+"""Measures of a machine that need no partition function."""
 
 import numpy as np
 
 from .._backend import Array
+from .inference import MeanField
 from .machine import Clamp, Machine
 
 _HELD_OUT_PERIOD = 5
 _MEAN_FIELD_STEPS = 3
 
 
-def pseudo_likelihood(machine: Machine, visible: Array) -> Array:
-    """Return each binary row's sum over all cells of log p(cell | the other cells)."""
+def pseudo_likelihood(machine: Machine, visible: Array, counted: Array = 1) -> Array:
+    """Return each binary row's sum over `counted` cells of log p(cell | the other cells)."""
     xp, hidden_units = machine.xp, machine.units[1]
     field = machine.field(1, [visible])
     unflipped = hidden_units.log_normalizer(xp, field)
@@ -19,23 +20,31 @@ def pseudo_likelihood(machine: Machine, visible: Array) -> Array:
     for column, weights in enumerate(machine.weights[0]):
         flipped = hidden_units.log_normalizer(xp, field + flips[:, column, None] * weights)
         gain[:, column] += (flipped - unflipped).sum(axis=1)
-    return -xp.softplus(gain).sum(axis=1)
+    return -(xp.softplus(gain) * counted).sum(axis=1)
 
 
-def reconstruction(machine: Machine, visible: Array) -> Array:
-    """Return the visible means given the hidden means."""
-    return machine.mean(0, [None, machine.mean(1, [visible])])
+def reconstruction_error(inference: MeanField, visible: Array | Clamp, scale: Array) -> Array:
+    """Return each row's mean squared distance from its means given the inferred states."""
+    machine, states = inference.machine, inference.states(visible)
+    means = machine.local_field(0, states)
+    machine.units[0].mean(machine.xp, means)
+    errors = (means - states[0]) * scale
+    if isinstance(visible, Clamp):
+        known = 1 - visible.free
+        return (errors * errors * known).sum(axis=1) / known.sum(axis=1).clip(min=1)
+    return (errors * errors).mean(axis=1)
 
 
-def held_out_errors(machine: Machine, visible: Array, start: Array) -> Array:
-    """Hide a fifth of the cells, infer them from `start`, and return the errors.
+def held_out_error(
+    inference: MeanField, visible: Array | Clamp, scale: Array, columns: np.ndarray
+) -> Array:
+    """Hide a fifth of the `columns` in each row, infer them, and return the mean squared error.
 
-    Unlike the reconstruction error, their mean square rises when a model overfits.
+    Unlike the reconstruction error, it rises when a model overfits.
     """
-    n_rows, width = visible.shape
-    diagonals = np.arange(n_rows)[:, None] + np.arange(width)
-    free = machine.xp.asarray(diagonals % _HELD_OUT_PERIOD == 0)
-    clamp = Clamp(visible * (1 - free), free)
-    states = [clamp.values + free * start, machine.xp.zeros(n_rows, machine.sizes[1])]
-    machine.sweep(states, (1, 0) * _MEAN_FIELD_STEPS, sample=False, clamps={0: clamp})
-    return (states[0] - visible) * _HELD_OUT_PERIOD**0.5
+    values, gaps = visible if isinstance(visible, Clamp) else (visible, 0)
+    diagonals = np.arange(len(values))[:, None] + columns
+    hidden = inference.machine.xp.asarray(diagonals % _HELD_OUT_PERIOD == 0) * (1 - gaps)
+    brief = inference._replace(n_steps=_MEAN_FIELD_STEPS)
+    errors = (brief.states(Clamp(values * (1 - hidden), hidden + gaps))[0] - values) * scale
+    return _HELD_OUT_PERIOD * (errors * errors * hidden).mean(axis=1)

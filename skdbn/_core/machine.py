@@ -17,13 +17,22 @@ class Clamp(NamedTuple):
     values: Array  # zero in the free cells
     free: Array  # 1 in the free cells, 0 in the others
 
+    def apply(self, state: Array) -> None:
+        """Put the fixed cells back."""
+        state *= self.free
+        state += self.values
+
 
 class Machine:
     """A chain of layers, each connected to the next.
 
-    An RBM is the chain v-h and a classification RBM is x-h-y. The odd layers are
-    independent given the even ones, and the other way round.
+    An RBM is the chain v-h, a classification RBM x-h-y and a DBM v-h1-h2. The odd layers
+    are independent given the even ones, and the other way round. So are the units of a
+    layer, unless there are `couplings` between them.
     """
+
+    #: The inverse temperature.
+    beta: Array = 1.0
 
     def __init__(self, xp: Backend, units: Sequence[Units], parameters: Parameters) -> None:
         self.xp = xp
@@ -31,26 +40,48 @@ class Machine:
         self.parameters = parameters
         self.weights = parameters.weights
         self.biases = parameters.biases
-        self.sizes = [len(bias) for bias in self.biases]
+        self.couplings = parameters.couplings
+        self.sizes = [bias.shape[-1] for bias in self.biases]
         self.layers = range(len(units))
         self.even, self.odd = self.layers[::2], self.layers[1::2]
+        #: The layers that a Gibbs chain must remember from one sweep to the next.
+        self.carried = self.layers if self.couplings else self.odd
 
     def on(self, xp: Backend) -> "Machine":
         """Return this machine with another random stream of its device."""
         return Machine(xp, self.units, self.parameters)
 
-    def new_states(self, n_rows: int) -> list[Array]:
-        """Make room for the states of `n_rows` rows."""
-        return [self.xp.zeros(n_rows, size) for size in self.sizes]
+    def given(self, visible: Array) -> "Machine":
+        """Return the layers above the first, whose field becomes a bias for each row."""
+        biases = [self.xp.affine(visible, self.weights[0], self.biases[1]), *self.biases[2:]]
+        rest = Parameters(self.weights[1:], biases, couplings=self.couplings[1:])
+        return Machine(self.xp, self.units[1:], rest)
+
+    def new_states(self, n_rows: int, visible: bool = True) -> list[Array]:
+        """Make room for the states of `n_rows` rows, with or without the first layer's."""
+        first = self.xp.zeros(n_rows, self.sizes[0]) if visible else None
+        return [first, *(self.xp.zeros(n_rows, size) for size in self.sizes[1:])]
+
+    def with_carried(self, states: States, carried: States) -> list[Array]:
+        """Return `states` with other arrays for the `carried` layers."""
+        replaced = dict(zip(self.carried, carried, strict=True))
+        return [replaced.get(layer, state) for layer, state in enumerate(states)]
 
     def field(self, layer: int, states: States, out: Array = None) -> Array:
-        """Return what its bias and its neighbors put on each unit of a layer."""
+        """Return what its bias and the neighboring layers put on each unit of a layer."""
+        if not self.weights:
+            return self.xp.lib.add(self.biases[0], 0, out=out)
         if layer == 0:
             return self.xp.affine(states[1], self.weights[0].T, self.biases[0], out)
         out = self.xp.affine(states[layer - 1], self.weights[layer - 1], self.biases[layer], out)
         if layer < len(self.weights):
             out += states[layer + 1] @ self.weights[layer].T
         return out
+
+    def local_field(self, layer: int, states: States) -> Array:
+        """Return the `field`, with what the units of the layer put on each other."""
+        field = self.field(layer, states)
+        return field + states[layer] @ self.couplings[layer] if self.couplings else field
 
     def mean(self, layer: int, states: States) -> Array:
         """Return the expected state of a layer, given its neighbors."""
@@ -77,18 +108,41 @@ class Machine:
         With `sample` this is a step of Gibbs sampling, and without it of mean-field.
         """
         for layer in (*self.even, *self.odd) if layers is None else layers:
-            state = self.field(layer, states, out=states[layer])
-            if sample:
-                self.units[layer].sample(self.xp, state, state)
+            clamp = clamps.get(layer) if clamps else None
+            if self.couplings:
+                self._update_in_turn(layer, states, sample, clamp)
             else:
-                self.units[layer].mean(self.xp, state)
-            if clamps and layer in clamps:
-                state *= clamps[layer].free
-                state += clamps[layer].values
+                self._update(layer, self.field(layer, states, out=states[layer]), sample, clamp)
+
+    def _update(self, layer: int, field: Array, sample: bool, clamp: Clamp | None) -> None:
+        """Replace the field on independent units by their state."""
+        if sample:
+            self.units[layer].sample(self.xp, field, field)
+        else:
+            self.units[layer].mean(self.xp, field)
+        if clamp:
+            clamp.apply(field)
+
+    def _update_in_turn(
+        self, layer: int, states: States, sample: bool, clamp: Clamp | None
+    ) -> None:
+        fields, state = self.field(layer, states), states[layer]
+        if clamp:
+            clamp.apply(state)
+        for number, weights in enumerate(self.couplings[layer][:, :, None]):
+            unit = slice(number, number + 1)
+            field = state @ weights * self.beta + fields[:, unit]
+            self._update(layer, field, sample, clamp and Clamp(*(c[:, unit] for c in clamp)))
+            state[:, unit] = field
+
+    def coupling_energy(self, states: States) -> Array:
+        """Return each row's energy from the pairs of units inside the layers."""
+        pairs = zip(states, self.couplings, strict=False)
+        return -0.5 * sum(((state @ weights) * state).sum(axis=1) for state, weights in pairs)
 
     def free_energy(self, states: States, summed: Sequence[int] = ()) -> Array:
         """Return each row's energy, with the layers of one parity summed out or not."""
-        xp, total = self.xp, 0.0
+        xp, total = self.xp, self.coupling_energy(states)
         for layer, units in enumerate(self.units):
             if layer in summed:
                 total -= units.log_normalizer(xp, self.field(layer, states)).sum(axis=1)

@@ -20,16 +20,18 @@ class Parameters:
     biases: list[Array]
     #: The log-deviations of a first layer that learns them: one array, or none.
     log_scales: Sequence[Array] = ()
+    #: The weights inside each layer, symmetric and with a zero diagonal; or none at all.
+    couplings: Sequence[Array] = ()
     flat: Array = None
 
     @property
     def arrays(self) -> list[Array]:
         """All arrays, in the order of `flat`."""
-        return [*self.weights, *self.biases, *self.log_scales]
+        return [*self.weights, *self.biases, *self.log_scales, *self.couplings]
 
     def map(self, convert: Callable[[Array], Array]) -> Self:
         """Return unpacked parameters with each array converted."""
-        groups = self.weights, self.biases, self.log_scales
+        groups = self.weights, self.biases, self.log_scales, self.couplings
         return type(self)(*([convert(array) for array in group] for group in groups))
 
     def viewing(self, flat: Array) -> Self:

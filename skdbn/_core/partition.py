@@ -9,12 +9,14 @@ from scipy.special import logsumexp
 
 from .._backend import Array
 from .machine import Machine
+from .public import public
 from .tempering import TemperedMachine
 
 _STRIDE_STEPS = 20
 _LARGE_UNITS, _LONG_RUN = 1000, 10_000
 
 
+@public
 class LogPartition(NamedTuple):
     """The logarithm of a model's partition function Z, in nats.
 
@@ -52,10 +54,17 @@ def list_states(machine: Machine, layers: Sequence[int], numbers: np.ndarray) ->
     return states
 
 
+def listed_layers(machine: Machine) -> range:
+    """Return the layers to enumerate: the parity with fewer states, if the other sums out."""
+    if machine.couplings:
+        return machine.layers
+    return min(machine.even, machine.odd, key=lambda layers: count_states(machine, layers))
+
+
 def exact_log_partition(machine: Machine) -> LogPartition:
-    """Enumerate the parity with fewer states, and sum the other out."""
-    xp = machine.xp
-    listed, summed = sorted([machine.even, machine.odd], key=lambda p: count_states(machine, p))
+    """Enumerate the `listed_layers`, and sum the others out."""
+    xp, listed = machine.xp, listed_layers(machine)
+    summed = [layer for layer in machine.layers if layer not in listed]
 
     def partial_sum(block: slice) -> float:
         states = list_states(machine, listed, np.arange(block.start, block.stop))
@@ -90,7 +99,7 @@ def annealed_log_partition(
 ) -> LogPartition:
     """Anneal from the `bases` to the machine and, apart from that, back.
 
-    The reverse chains start from `anchors`, odd-layer states of training rows, so that
+    The reverse chains start from `anchors`, carried states of training rows, so that
     they see modes that the forward chains miss.
     """
     xp = machine.xp
@@ -106,7 +115,8 @@ def annealed_log_partition(
         stream = xp.spawn(n_steps, reverse, block.start)
         states = machine.new_states(len(chains))
         if reverse:
-            states[1::2] = [anchor[xp.indices(chains % len(anchor))] for anchor in anchors]
+            picks = xp.indices(chains % len(anchors[0]))
+            states = machine.with_carried(states, [anchor[picks] for anchor in anchors])
         tempered = TemperedMachine(machine.on(stream), bases, len(chains))
         return _anneal(tempered, states, reverse_path if reverse else forward_path)
 

@@ -8,9 +8,15 @@ from typing import Self
 import numpy as np
 
 from .._backend import Array, Backend
+from .inference import known_cells
 
 #: The inputs of some rows, then their targets if they have any.
 Batch = tuple[Array, ...]
+
+
+def row_numbers(n_rows: int) -> np.ndarray:
+    """Count rows in as few bytes as will do: for narrow rows, that is most of a fit's memory."""
+    return np.arange(n_rows, dtype=np.int32 if n_rows < 2**31 else np.int64)
 
 
 @dataclass
@@ -27,6 +33,8 @@ class Rows:
     resident: bool = False
     #: Whether `load` samples, so that what it returns must not be kept.
     random: bool = False
+    #: Whether the inputs may have NaN cells.
+    gaps: bool = False
 
     def blocks(self, order: np.ndarray, size: int) -> Iterator[Batch]:
         """Yield the rows in the given order, `size` at a time."""
@@ -47,11 +55,15 @@ class Rows:
 
         return replace(self, load=load, width=width, sparse=False, resident=False)
 
-    def cached(self) -> Self:
-        """Return these rows loaded once and for all, if the device has room."""
+    def inputs(self) -> Self:
+        """Return these rows without their targets."""
+        return replace(self, load=lambda numbers: self.load(numbers)[:1])
+
+    def cached(self, allowance: float = 1) -> Self:
+        """Return these rows loaded once and for all, if they fit `allowance` caches."""
         if self.resident or self.sparse or self.random:
             return self
-        if self.n_rows * self.width > self.xp.cache_cells():
+        if self.n_rows * self.width > allowance * self.xp.cache_cells():
             return self
         blocks = self.xp.row_blocks(self.n_rows, self.width)
         first = self.take(np.arange(blocks[0].stop))
@@ -67,30 +79,46 @@ class Rows:
             self, load=lambda numbers: tuple(whole[numbers] for whole in store), resident=True
         )
 
+    def some(self, most: int) -> np.ndarray:
+        """Return the numbers of up to `most` rows that stand for all, always the same ones."""
+        return self.draw(np.random.default_rng(0), min(self.n_rows, most))
+
     def sample(self, size: int) -> Self:
         """Return at most `size` rows that stand for all, always the same ones."""
         if self.n_rows <= size:
             return self.cached()
-        numbers = self.draw(np.random.default_rng(0), size)
+        numbers = self.some(size)
         subset = replace(self, n_rows=size, weights=None, resident=False)
         subset.load = lambda chosen: self.take(numbers[chosen])
         return subset.cached()
 
     def column_means(self) -> list[np.ndarray]:
-        """Return the weighted mean of the inputs, and of the targets if there are any."""
-        return self._averages(lambda *batch: batch)
+        """Return the weighted mean of the inputs, and of the targets if there are any.
+
+        Gaps are left out, so that the mean of an empty column is NaN.
+        """
+        if not self.gaps:
+            return self._averages(lambda *batch: batch)
+        totals, free, *targets = self._averages(lambda X, *y: (*known_cells(self.xp, X), *y))
+        return [totals / np.where(free < 1 - 1e-6, 1 - free, np.nan), *targets]
 
     def mean(self, measure: Callable[..., Array]) -> float:
         """Return the weighted mean over all rows of one value for each."""
-        return self._averages(lambda *batch: [measure(*batch)[:, None]])[0].item()
+        return self.means(lambda *batch: [measure(*batch)])[0]
+
+    def means(self, measure: Callable[..., Sequence[Array]]) -> list[float]:
+        """Like `mean`, for several values at once."""
+        averages = self._averages(lambda *batch: [values[:, None] for values in measure(*batch)])
+        return [average.item() for average in averages]
 
     def _averages(self, measure: Callable[..., Sequence[Array]]) -> list[np.ndarray]:
-        shares = np.ones(self.n_rows) if self.weights is None else self.weights
-        shares = self.xp.asarray(shares / shares.sum())
+        weights = np.broadcast_to(1.0, self.n_rows) if self.weights is None else self.weights
+        total_weight = weights.sum()
         totals: list[Array] = []
         for block in self.xp.row_blocks(self.n_rows, self.width):
             parts = measure(*self.take(np.arange(block.start, block.stop)))
-            sums = [part.T @ shares[block] for part in parts]
+            shares = self.xp.asarray(weights[block] / total_weight)
+            sums = [part.T @ shares for part in parts]
             totals = list(map(operator.add, totals, sums)) if totals else sums
         return [self.xp.to_numpy(total).astype(np.float64) for total in totals]
 
@@ -100,11 +128,14 @@ class Rows:
         A row comes up its share of `count` times, rounded up or down at random. That
         is how weights reach the gradient: without bias, and never as one huge step.
         """
+        order = row_numbers(self.n_rows)
+        rng.shuffle(order)
         if self.weights is None and count == self.n_rows:
-            return rng.permutation(self.n_rows)
-        order = rng.permutation(self.n_rows)
-        edges = (
-            np.arange(1, self.n_rows + 1) if self.weights is None else self.weights[order].cumsum()
-        )
-        marks = np.arange(rng.random(), count) * (edges[-1] / count)
-        return rng.permutation(order[np.searchsorted(edges, marks).clip(max=self.n_rows - 1)])
+            return order
+        marks = np.arange(rng.random(), count) / count
+        if self.weights is None:
+            picks = (marks * self.n_rows).astype(int)
+        else:
+            edges = self.weights[order].cumsum()
+            picks = np.searchsorted(edges, marks * edges[-1])
+        return rng.permutation(order[picks.clip(max=self.n_rows - 1)])

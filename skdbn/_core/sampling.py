@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, Backend
 from .machine import Clamp, Machine
 from .partition import count_states, list_states
 from .tempering import Ladder
@@ -14,17 +14,16 @@ _STRIDE_STEPS = 20
 
 
 class Starts:
-    """Candidate odd-layer states from which chains start.
+    """Candidate states of the carried layers, from which chains start.
 
     A chain picks one in proportion to its prior and to the likelihood of the clamped
-    cells. With all states as candidates, that is an exact draw.
+    cells. With all odd states of an uncoupled machine as candidates, that is an exact draw.
     """
 
-    def __init__(self, machine: Machine, odd_states: Sequence[Array], log_prior: Array) -> None:
-        self.odd_states, self.log_prior = odd_states, log_prior
-        states: list[Array] = [None] * len(machine.units)
-        states[1::2] = odd_states
-        self._fields = {layer: machine.field(layer, states) for layer in machine.even}
+    def __init__(self, machine: Machine, candidates: Sequence[Array], log_prior: Array) -> None:
+        self.candidates, self.log_prior = candidates, log_prior
+        states = machine.with_carried([None] * len(machine.units), candidates)
+        self._fields = {layer: machine.local_field(layer, states) for layer in machine.even}
         self._log_normalizers = {
             layer: machine.units[layer].log_normalizer(machine.xp, field)
             for layer, field in self._fields.items()
@@ -37,17 +36,20 @@ class Starts:
         states = list_states(machine, machine.odd, numbers)
         return cls(machine, states[1::2], -machine.free_energy(states, machine.even))
 
-    def pick(self, machine: Machine, n_rows: int, clamps: Mapping[int, Clamp]) -> list[Array]:
-        """Return whole states whose odd layers are drawn from the candidates."""
-        xp = machine.xp
-        choice = xp.zeros(n_rows, len(self.odd_states[0])) + self.log_prior
+    def log_posterior(self, xp: Backend, n_rows: int, clamps: Mapping[int, Clamp]) -> Array:
+        """Return each row's unnormalized log-probability of each candidate."""
+        logits = xp.zeros(n_rows, len(self.candidates[0])) + self.log_prior
         for layer, clamp in clamps.items():
-            choice += clamp.values @ self._fields[layer].T
-            choice -= (1 - clamp.free) @ self._log_normalizers[layer].T
-        Categorical().sample(xp, choice, choice)
-        states = machine.new_states(n_rows)
-        states[1::2] = [state[choice.argmax(axis=1)] for state in self.odd_states]
-        return states
+            logits += clamp.values @ self._fields[layer].T
+            logits -= (1 - clamp.free) @ self._log_normalizers[layer].T
+        return logits
+
+    def pick(self, machine: Machine, n_rows: int, clamps: Mapping[int, Clamp]) -> list[Array]:
+        """Return whole states whose carried layers are drawn from the candidates."""
+        choice = self.log_posterior(machine.xp, n_rows, clamps)
+        Categorical().sample(machine.xp, choice, choice)
+        picked = [state[choice.argmax(axis=1)] for state in self.candidates]
+        return machine.with_carried(machine.new_states(n_rows), picked)
 
 
 def run_chains(
@@ -58,14 +60,14 @@ def run_chains(
     bases: Sequence[Array],
     n_rungs: int,
 ) -> None:
-    """Take `n_steps` Gibbs steps from the odd states; the last ends at the even layers.
+    """Take `n_steps` Gibbs steps from the carried states; the last ends at the even layers.
 
     With more than one rung, the steps are those of parallel tempering from `bases`.
     """
     xp, n_rows = machine.xp, len(states[0])
     ladder = Ladder(machine, bases, n_rows, n_rungs) if n_rungs > 1 else None
     if ladder:
-        ladder.states[1::2] = map(ladder.on_every_rung, states[1::2])
+        ladder.start(states)
         rung_clamps = {key: Clamp(*map(ladder.on_every_rung, c)) for key, c in clamps.items()}
 
     def advance(count: int) -> None:
@@ -81,5 +83,5 @@ def run_chains(
         run_stride()
     advance(rest)
     if ladder:
-        states[1::2] = [state[:n_rows] for state in ladder.states[1::2]]
+        ladder.read(states)
     machine.sweep(states, machine.even, clamps=clamps)

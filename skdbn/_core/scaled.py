@@ -1,7 +1,8 @@
 """The likelihood gradient where Gaussian units have deviations of their own."""
 
-import math
 from collections.abc import Sequence
+
+import numpy as np
 
 from .._backend import Array
 from .contrastive import Contrastive, Sampling
@@ -9,14 +10,15 @@ from .machine import Machine, States
 from .rows import Batch
 from .steps import Step
 
-_LEAST_LOG_SCALE = 0.5 * math.log(1e-3)
+_RESTART_SHARE = 0.2
 
 
 class Scaled(Contrastive):
     """The first layer's states are the data divided by ``exp(log_scales)``.
 
-    A step in a log-scale holds the unit's mean in the data's units, by rescaling its
-    weights and bias. Otherwise each could move only as far as the others let it.
+    The first of these are learned, one for each of `least_variances`. A step in one holds
+    the unit's mean in the data's units, by rescaling its weights and bias. Otherwise each
+    could move only as far as the others let it.
     """
 
     def __init__(
@@ -24,10 +26,11 @@ class Scaled(Contrastive):
         machine: Machine,
         sampling: Sampling,
         means: Sequence[Array],
-        learns_scales: bool,
+        least_variances: np.ndarray,
     ) -> None:
         super().__init__(machine, sampling, means)
-        self.learns_scales = learns_scales
+        self._n_learned = len(least_variances)
+        self._least_log_scales = self.xp.asarray(0.5 * np.log(least_variances))
         self._log_scales = self.parameters.log_scales[0]
 
     def _centered_bias(self) -> Array:
@@ -39,8 +42,22 @@ class Scaled(Contrastive):
         states *= self.xp.lib.exp(-self._log_scales)
         super().gradient((states, *batch[1:]), scale, out)
 
+    def _fill(self, stack: States, batch: Batch) -> None:
+        """Also restart a few chains at the data.
+
+        Narrow Gaussian chains never leave their modes. If a mode held too few of them for
+        long, its weight would grow until it swallowed all the others.
+        """
+        super()._fill(stack, batch)
+        if self.sampling.persistent and not self._ladder:
+            count = min(batch[0].shape[0], self.sampling.n_chains)
+            restarted = self.xp.uniform(count, 1) < _RESTART_SHARE
+            for layer in self.machine.odd:
+                chains = self.chains[layer][:count]
+                chains[...] = self.xp.lib.where(restarted, stack[layer][-count:], chains)
+
     def _weigh(self, stack: States, shares: Array, out: Step) -> None:
-        if not self.learns_scales:
+        if not self._n_learned:
             return super()._weigh(stack, shares, out)
         gradient, weights = out.log_scales[0], self.machine.weights[0]
         self.xp.product((stack[0] * stack[0]).T, shares, gradient)
@@ -53,10 +70,10 @@ class Scaled(Contrastive):
 
     def take(self, step: Step) -> None:
         change = step.log_scales[0]
-        if not self.learns_scales:
-            change[...] = 0
-        else:
-            self.xp.lib.maximum(change, _LEAST_LOG_SCALE - self._log_scales, out=change)
+        change[self._n_learned :] = 0
+        if self._n_learned:
+            room = self._least_log_scales - self._log_scales[: self._n_learned]
+            self.xp.lib.maximum(change[: self._n_learned], room, out=change[: self._n_learned])
             step.weights[0] -= self.machine.weights[0] * change[:, None]
             step.biases[0] -= self._centered_bias() * change
         super().take(step)

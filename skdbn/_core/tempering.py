@@ -29,16 +29,16 @@ def base_fields(machine: Machine, means: Sequence[np.ndarray], n_rows: float) ->
 def cluster_means(
     machine: Machine, means: Sequence[np.ndarray], anchors: Sequence[Array]
 ) -> list[np.ndarray]:
-    """Return the overall `means` a few times, and those of clusters of odd states.
+    """Return the overall `means` a few times, and those of clusters of carried states.
 
     From the overall rates alone, nearly all chains fall into the nearest mode.
     """
-    xp, states = machine.xp, machine.new_states(0)
-    states[1::2] = anchors
+    xp, states = machine.xp, machine.with_carried(machine.new_states(0), anchors)
     members = _k_means(np.hstack([xp.to_numpy(state) for state in anchors]))
     clustered = []
     for layer, mean in zip(machine.even, means, strict=True):
-        totals = members @ xp.to_numpy(machine.mean(layer, states)) + mean
+        state = states[layer] if layer in machine.carried else machine.mean(layer, states)
+        totals = members @ xp.to_numpy(state) + mean
         clusters = totals / (members.sum(axis=1, keepdims=True) + 1)
         clustered.append(np.vstack([*[mean] * _N_OVERALL_BASES, clusters]))
     return clustered
@@ -71,7 +71,6 @@ class TemperedMachine(Machine):
     def __init__(self, machine: Machine, bases: Sequence[Array], n_rows: int) -> None:
         super().__init__(machine.xp, machine.units, machine.parameters)
         self.bases = bases
-        self.beta: Array = 1.0
         self.choice = self.xp.zeros(n_rows, len(bases[0]))
         Categorical().sample(self.xp, self.choice, self.choice)
         self._chooses = len(bases[0]) > 1
@@ -98,6 +97,8 @@ class TemperedMachine(Machine):
             Categorical().sample(self.xp, hot * (1 - self.beta), self.choice)
         cold = sum(states[layer] @ self.biases[layer] for layer in self.even)
         cold += sum(vecdot(states[layer], self._cold_fields[layer]) for layer in self.odd)
+        if self.couplings:
+            cold -= self.coupling_energy(states)
         return cold - vecdot(hot, self.choice)
 
 
@@ -118,15 +119,26 @@ class Ladder:
         self._betas = self.xp.asarray(betas[:, None, None])
         self._tempered.beta = self.xp.asarray(betas.repeat(n_chains)[:, None])
 
+    def start(self, states: States) -> None:
+        """Put the carried layers of one row for each chain on all rungs."""
+        for layer in self._tempered.carried:
+            self.states[layer][...] = self.on_every_rung(states[layer])
+
+    def read(self, states: States) -> None:
+        """Write the carried layers of the machine's own rung into `states`."""
+        for layer in self._tempered.carried:
+            states[layer][...] = self.states[layer][: len(states[layer])]
+
     def on_every_rung(self, rows: Array) -> Array:
         """Repeat one row for each chain on all rungs."""
         return self.xp.lib.tile(rows, (self.n_rungs, 1))
 
     def step(self, clamps: Mapping[int, Clamp] | None = None) -> None:
-        """Sweep all rungs, then offer neighboring rungs a trade of their odd layers."""
+        """Sweep all rungs, then offer neighboring rungs a trade of their states."""
         xp, tempered = self.xp, self._tempered
-        traded = [tempered.step(self.states, clamps), tempered.choice, *self.states[1::2]]
-        traded = [array.reshape(self.n_rungs, self.n_chains, -1) for array in traded]
+        traded = [tempered.step(self.states, clamps)[:, None], tempered.choice]
+        traded += [self.states[layer] for layer in tempered.carried]
+        traded = [array.reshape(self.n_rungs, self.n_chains, array.shape[1]) for array in traded]
         for first in (0, 1):
             cold, hot = slice(first, self.n_rungs - 1, 2), slice(first + 1, None, 2)
             gain = traded[0][hot] - traded[0][cold]

@@ -155,6 +155,6 @@ class Trainer:
         objective.end_stride()
         self.optimizer.end_stride()
         if self.result is not current:
-            change = current.flat - self.result.flat
-            change *= plan[-1, 3]
-            self.result.flat += change
+            self.result.flat -= current.flat  # in place, so that no new memory is touched
+            self.result.flat *= 1 - plan[-1, 3]
+            self.result.flat += current.flat

@@ -167,37 +167,48 @@ class Rectified(Gaussian):
 
 
 class Categorical(Units):
-    """A group of units of which exactly one is 1."""
+    """Groups of units of which exactly one is 1: one group, or several of `group_size`."""
+
+    def __init__(self, group_size: int | None = None) -> None:
+        self.group_size = group_size
+
+    def _groups(self, x: Array) -> Array:
+        """Return a view whose last axis is one group."""
+        return x.reshape(*x.shape[:-1], -1, self.group_size) if self.group_size else x
 
     def mean(self, xp: Backend, field: Array) -> None:
-        field -= xp.lib.amax(field, axis=1, keepdims=True)
+        field = self._groups(field)
+        field -= xp.lib.amax(field, axis=-1, keepdims=True)
         xp.lib.exp(field, out=field)
-        field /= field.sum(axis=1, keepdims=True)
+        field /= field.sum(axis=-1, keepdims=True)
 
     def sample(self, xp: Backend, field: Array, out: Array) -> None:
         xp.assign(out, field)
         self.mean(xp, out)
-        cumulative = out.cumsum(axis=1)
-        out[:, :-1] = cumulative[:, :-1] > xp.uniform(len(field), 1)
-        out[:, -1:] = 1
-        out[:, 1:] = out[:, 1:] - out[:, :-1]
+        out = self._groups(out)
+        out[..., :-1] = out.cumsum(axis=-1)[..., :-1] > xp.uniform(*out.shape[:-1], 1)
+        out[..., -1:] = 1
+        out[..., 1:] = out[..., 1:] - out[..., :-1]
 
     def log_normalizer(self, xp: Backend, field: Array, mean: Array = None) -> Array:
-        top = xp.lib.amax(field, axis=1, keepdims=True)
-        total = top + xp.lib.log(xp.lib.exp(field - top).sum(axis=1, keepdims=True))
+        groups = self._groups(field)
+        top = xp.lib.amax(groups, axis=-1, keepdims=True)
+        total = top + xp.lib.log(xp.lib.exp(groups - top).sum(axis=-1, keepdims=True))
         if mean is not None:
-            xp.lib.exp(field - total, out=mean)
-        return xp.lib.broadcast_to(total / field.shape[1], field.shape)
+            xp.assign(self._groups(mean), xp.lib.exp(groups - total))
+        return xp.lib.broadcast_to(total / groups.shape[-1], groups.shape).reshape(field.shape)
 
     def field_for(self, mean: np.ndarray, n_rows: float) -> np.ndarray:
-        counts = mean * n_rows + 0.5
-        return np.log(counts / counts.sum(axis=-1, keepdims=True))
+        counts = self._groups(mean * n_rows + 0.5)
+        return np.log(counts / counts.sum(axis=-1, keepdims=True)).reshape(mean.shape)
 
     def n_states(self, size: int) -> float:
-        return size
+        return self.group_size ** (size // self.group_size) if self.group_size else size
 
     def states(self, size: int, numbers: np.ndarray) -> np.ndarray:
-        return numbers[:, None] == np.arange(size)
+        base = self.group_size or size
+        digits = numbers[:, None] // base ** np.arange(size // base) % base
+        return (digits[:, :, None] == np.arange(base)).reshape(len(numbers), size)
 
 
 UNITS = {"bernoulli": Bernoulli(), "gaussian": Gaussian(), "rectified": Rectified()}

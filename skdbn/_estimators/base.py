@@ -1,34 +1,24 @@
-"""What every estimator shares: parameters, the way in for data, and the fit template."""
+"""The parameters that every estimator has, and the one fit template."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array, issparse
-from sklearn.base import (
-    BaseEstimator,
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-    is_classifier,
-)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, is_classifier
 from sklearn.callback import CallbackSupportMixin, with_callbacks
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import validate_data
 
-from .._backend import Array, Backend, get_backend, is_device
-from .._core.rows import Batch, Rows
-from .blockwise import map_rows
+from .._backend import get_backend, is_device
+from .._core.rows import Rows
 from .dataset import Dataset, precision
 from .declaration import check_parameters, estimator, parameter
 from .progress import Progress
-from .rules import FLAG, FRACTION, NONE, Rule, integer, options
-from .scaling import Scaling, Statistics
-
-FORMAT_VERSION = 1
+from .reading import ReadingModel, as_table
+from .rules import FLAG, FRACTION, NONE, Rule, integer, is_sequence, options
+from .scaling import Scaling
 
 
 @dataclass
@@ -44,13 +34,9 @@ class Run:
 
 @estimator
 class BaseModel(
-    CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+    CallbackSupportMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ReadingModel
 ):
-    """The base of all estimators.
-
-    What a model learns is in its public attributes and in the dict `_state`. Both hold
-    plain data, and a fit replaces their values but never changes one in place.
-    """
+    """The base of all estimators."""
 
     #: The parameters that cannot change while training goes on.
     _architecture: ClassVar[tuple[str, ...]]
@@ -109,7 +95,7 @@ class BaseModel(
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training rows, in any units.
+            Training rows, in any units; NaN, None and NA are missing values.
         y : array-like of shape (n_samples,), default=None
             Targets; ignored by unsupervised estimators.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -165,7 +151,7 @@ class BaseModel(
             fresh = not (self.__sklearn_is_fitted__() and (online or self.warm_start))
             if fresh:
                 self._begin()
-                self._note_container(X)
+                self._learn_columns(X := as_table(X), online)
             self._check_architecture()
             data = self._read(X, y, reset=fresh, classes=classes).weighted(sample_weight)
             validation = None if X_val is None else self._read(X_val, y_val, reset=False)
@@ -197,7 +183,7 @@ class BaseModel(
     def _begin(self) -> None:
         """Forget any earlier fit."""
         self._restore({})
-        self._state: dict[str, Any] = {"seed": draw_seed(self.random_state)}
+        self._state = {"seed": draw_seed(self.random_state)}
 
     def _begin_above(self, n_inputs: int) -> None:
         """Begin as a layer of a stack, whose inputs are never rescaled."""
@@ -205,17 +191,6 @@ class BaseModel(
         self._check_architecture()
         self.n_features_in_ = n_inputs
         self._remember(scaling=Scaling.identity()._asdict(), fixed_scaling=True)
-
-    def _learned(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k.endswith("_") or k == "_state"}
-
-    def _restore(self, learned: dict[str, Any]) -> None:
-        for name in self._learned():
-            delattr(self, name)
-        self.__dict__.update(learned)
-
-    def _remember(self, **state: Any) -> None:
-        self._state = {**self._state, **state}
 
     @contextmanager
     def _undone_on_failure(self, progress: Progress) -> Iterator[None]:
@@ -230,7 +205,7 @@ class BaseModel(
 
     def _check_architecture(self) -> None:
         """Raise if a parameter that shapes the model has changed since it was fitted."""
-        shape = {name: np.ravel(getattr(self, name)).tolist() for name in self._architecture}
+        shape = {name: as_list(getattr(self, name)) for name in self._architecture}
         for name, fitted in self._state.get("architecture", shape).items():
             if shape[name] != fitted:
                 raise ValueError(
@@ -239,102 +214,32 @@ class BaseModel(
                 )
         self._remember(architecture=shape)
 
-    def _note_container(self, X: Any) -> None:
-        library = type(X).__module__.partition(".")[0]
-        if library in ("pandas", "polars") and hasattr(X, "columns"):
-            self._remember(frame={"library": library, "columns": list(X.columns)})
-
-    def _check_rows(self, X: Any, *, reset: bool = False, **checks: Any) -> Any:
-        """Return `X` as a numeric array or a CSR array, with the fitted columns."""
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", **checks)
-        if issparse(X):
-            X = csr_array(X)
-            if not X.has_canonical_format:  # clipping must see whole cells
-                X = X.copy()
-                X.sum_duplicates()
-        return X
-
     def _read(self, X: Any, y: Any, *, reset: bool, classes: Any = None) -> Dataset:
         """Check the data for a fit."""
-        X = self._check_rows(X, reset=reset)
+        X = self._check_rows(X, reset=reset, learning=self.__sklearn_is_fitted__())
         if reset:
             self._remember(dtype=precision(X).name)
-        return Dataset(X, None, np.arange(X.shape[0]))
+        return Dataset.of(X)
 
-    def _scaling_for(self, statistics: Statistics, data: Dataset) -> Scaling:
-        """Choose the scaling that suits the visible units."""
-        raise NotImplementedError
+    def _upward_weights(self) -> list[np.ndarray]:
+        """Return the weights into each hidden layer from the one below."""
+        return [self.components_.T]
 
-    def _learn_scaling(self, data: Dataset) -> None:
-        if self._state.get("fixed_scaling"):
-            return
-        statistics = Statistics.of(data)
-        if "statistics" in self._state:
-            statistics = Statistics(**self._state["statistics"]).merge(statistics)
-        scaling = self._scaling_for(statistics, data)
-        self._remember(statistics=statistics._asdict(), scaling=scaling._asdict())
-
-    def _scaling(self) -> Scaling:
-        """Return the map from the user's units to the first layer's states."""
-        return Scaling(**self._state["scaling"])
-
-    def _targets(self, y: np.ndarray) -> np.ndarray:
-        """Return the states of the output units for some checked targets."""
-        raise NotImplementedError
-
-    def _rows(self, xp: Backend, data: Dataset) -> Rows:
-        scaling = Scaling(**self._state["scaling"])
-
-        def load(numbers: np.ndarray) -> Batch:
-            targets = [] if data.y is None else [self._targets(data.y[data.index[numbers]])]
-            return tuple(map(xp.asarray, [scaling.apply(data.inputs(numbers)), *targets]))
-
-        sparse = issparse(data.X) and xp.keeps_sparse
-        return Rows(xp, len(data), data.X.shape[1], load, data.weights, sparse)
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call 'fit' first.")
-
-    def _inputs(self, X: Any, seed: int = 0) -> tuple[Backend, Any]:
-        """Check rows for inference, and return them with a backend of their precision."""
-        self._check_fitted()
-        X = self._check_rows(X)
-        return get_backend(self.device, precision(X), (seed,)), X
-
-    def _map_inputs(
-        self, xp: Backend, compute: Callable[[Backend, Array], Array], X: Any, width: int
-    ) -> np.ndarray:
-        """Compute on blocks of scaled rows that each need `width` cells of room."""
-        scaling = self._scaling()
-        stays_sparse = issparse(X) and scaling.keeps_zeros and xp.keeps_sparse
-        width = max(width, X.nnz // X.shape[0] if stays_sparse else X.shape[1])
-        return map_rows(
-            xp, lambda xp, rows: compute(xp, xp.asarray(scaling.apply(X[rows]))), X.shape[0], width
-        )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "n_iter_")
+    def _histories(self) -> dict[str, dict[str, list[float]]]:
+        """Return the history of each phase of training."""
+        return {"training": self.history_}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_format_version": FORMAT_VERSION}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if (version := state.pop("_format_version")) > FORMAT_VERSION:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format {version}, but this skdbn "
-                f"reads formats up to {FORMAT_VERSION}. Upgrade skdbn to open it."
-            )
-        # The state holds nothing of scikit-learn's, so its version is no cause to warn.
-        state.pop("_sklearn_version", None)
-        self.__dict__.update(state)
+def as_list(value: Any) -> list:
+    """Return a parameter's value in a form that compares alike for 3, (3,) and [3]."""
+    if isinstance(value, Mapping):
+        return sorted(map(repr, value.items()))
+    return np.asarray(value).tolist() if is_sequence(value) else [value]
 
 
 def draw_seed(random_state: Any) -> int:

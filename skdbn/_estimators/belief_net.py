@@ -10,22 +10,27 @@ from sklearn.utils.metaestimators import available_if
 
 from .._backend import Array, Backend, get_backend
 from .._core.belief_net import BeliefNet
+from .._core.inference import known_cells
 from .._core.partition import LogPartition
 from .blockwise import map_rows
 from .deep import DeepModel
-from .rbm import mean_score
+from .density import mean_score
+from .gaps import CompletingModel
 from .rules import AUTO, integer
 
 _COMPLETION_STEPS = 500
 
 
-class BeliefNetModel(DeepModel):
+class BeliefNetModel(DeepModel, CompletingModel):
     """A stack in `recognition_rbms_` and `generative_rbms_`, which share their top RBM."""
 
     def _top(self) -> Any:
         """Return the top RBM, on this estimator's device."""
         self._check_fitted()
         return copy(self.generative_rbms_[-1]).set_params(device=self.device)
+
+    def _upward_weights(self) -> list[np.ndarray]:
+        return [rbm.components_.T for rbm in self.recognition_rbms_]
 
     def _belief_net(self, xp: Backend) -> BeliefNet:
         """Return the net, for rows in the first RBM's `_scaling`."""
@@ -52,7 +57,7 @@ class BeliefNetModel(DeepModel):
         xp = get_backend(self.device, np.float32, (top._seed(rng),))
         n_samples, (given, init, labels) = first._check_request(n_samples, given, init, labels)
         net, scaling = self._belief_net(xp), first._scaling()
-        width = max(self.n_features_in_, *self._fitted_sizes())
+        width = max(self._n_visible, *self._fitted_sizes())
 
         def lift(xp: Backend, rows: slice) -> Array:
             return net.on(xp).sample_up(xp.asarray(scaling.apply(init[rows])))[-1]
@@ -95,8 +100,8 @@ class UnlabeledBeliefNet(BeliefNetModel):
         """Return each row's variational lower bound on its log-likelihood, in nats.
 
         It is a mean over 16 stratified draws of the hidden layers, or up to 256 in small
-        nets, with the same random numbers for every row. An estimate of log Z by AIS
-        tends to make it optimistic.
+        nets, with the same random numbers for every row. Gaps are summed out. An estimate
+        of log Z by AIS tends to make it optimistic.
 
         Parameters
         ----------
@@ -110,21 +115,22 @@ class UnlabeledBeliefNet(BeliefNetModel):
         if len(self.rbms_) == 1:
             return self._top().score_samples(X)
         xp, rows = self._inputs(X)
-        net, scaling, sizes = (
-            self._belief_net(xp),
-            self.generative_rbms_[0]._scaling(),
-            self._fitted_sizes(),
-        )
-        n_draws = int(np.clip(2**16 // (self.n_features_in_ * sizes[0]), 16, 256))
+        net, first, sizes = self._belief_net(xp), self.generative_rbms_[0], self._fitted_sizes()
+        jacobians = xp.asarray(np.broadcast_to(first._scaling().log_jacobians, self._n_visible))
+        n_draws = int(np.clip(2**16 // (self._n_visible * sizes[0]), 16, 256))
         rng = np.random.default_rng(self._state["seed"])
         strata = [rng.random((n_draws, size)).argsort(axis=0) for size in sizes[:-1]]
         thresholds = [xp.asarray(logit((s + rng.random(s.shape)) / n_draws)) for s in strata]
 
-        def bound(xp: Backend, block: slice) -> Array:
-            return net.bound(xp.copy(xp.asarray(scaling.apply(rows[block]))), thresholds)
+        def bound(xp: Backend, states: Array) -> Array:
+            return net.bound(xp.copy(states), thresholds) - jacobians.sum()
 
-        bounds = map_rows(xp, bound, rows.shape[0], 2 * max(self.n_features_in_, *sizes))
-        return bounds - scaling.log_jacobian - self.log_partition().value
+        def with_gaps(xp: Backend, states: Array) -> Array:
+            known, completed = known_cells(xp, states), self.rbms_[0]._complete(xp, states)
+            return net.bound(completed, thresholds, known) - (1 - known.free) @ jacobians
+
+        width = 2 * max(self._n_visible, *sizes)
+        return first._map_inputs(xp, bound, rows, width, with_gaps) - self.log_partition().value
 
     @available_if(_is_one_model)
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:

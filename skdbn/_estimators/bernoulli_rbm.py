@@ -7,16 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._backend import Array, Backend
 from .._core.diagnostics import pseudo_likelihood
+from .._core.mixed_units import Twins
 from .._core.optimizers import SGD
 from .._core.parameters import Parameters
+from .._core.public import public
 from .._core.units import UNITS, Units
 from .base import Run
 from .dataset import Dataset
 from .declaration import estimator, parameter
 from .rbm import BaseRBM
 from .rules import AUTO, NON_NEGATIVE, NONE, RANGE, integer
-from .scaling import Scaling, Statistics
+from .scaling import Scaling
+from .statistics import Statistics
 
 
 def input_range_parameter() -> Any:
@@ -30,6 +34,7 @@ def input_range_parameter() -> Any:
     )
 
 
+@public
 @estimator
 class BernoulliRBM(BaseRBM):
     """Restricted Boltzmann machine for binary data, proportions and pixels.
@@ -54,7 +59,7 @@ class BernoulliRBM(BaseRBM):
     h_samples_ : ndarray of shape (n_chains, n_components)
         The hidden states of the training chains.
     history_ : dict of lists
-        For each epoch the mean squared 'reconstruction_error' of 256 training rows.
+        For each epoch the mean squared 'reconstruction_error' of some training rows.
         Validation rows add 'validation_loss', the mean squared error in filling in a
         hidden fifth of their cells, and 'free_energy_gap', which grows with overfitting.
     $attributes
@@ -68,8 +73,6 @@ class BernoulliRBM(BaseRBM):
     (1797, 32)
     """
 
-    _optimizer = SGD
-
     learning_rate: float | str = parameter(
         default="auto",
         rule=NON_NEGATIVE | AUTO,
@@ -82,7 +85,8 @@ class BernoulliRBM(BaseRBM):
         rule=integer(0) | AUTO,
         doc="""Epochs. 'auto' stops before the model overfits: at ``20 * r`` over the automatic
         rate updates, where ``r`` is the number of rows over the sum of ``m * (1 - m)`` for
-        the column means ``m``. It makes at most 7,000 updates, in 3 to 300 epochs.""",
+        the column means ``m``. It makes at most 7,000 updates, in 3 to 300 epochs;
+        small data gets one epoch for each row, or 200.""",
     )
     weight_decay: float | str = parameter(
         default="auto",
@@ -93,8 +97,14 @@ class BernoulliRBM(BaseRBM):
     )
     input_range: Sequence[float] | None = input_range_parameter()
 
+    def _optimizer(self) -> type[SGD]:
+        return SGD
+
     def _units(self) -> list[Units]:
-        return [UNITS["bernoulli"], UNITS[self.hidden_units]]
+        units = [UNITS["bernoulli"], UNITS[self.hidden_units]]
+        if (layer := self._state.get("twin_layer")) is not None:  # at an end of a DBM
+            units[layer] = Twins()
+        return units
 
     def _scaling_for(self, statistics: Statistics, data: Dataset) -> Scaling:
         return Scaling.to_unit_range(statistics, self.input_range)
@@ -102,6 +112,11 @@ class BernoulliRBM(BaseRBM):
     def _rows_per_variance(self) -> float:
         mean = self._state["means"][0].clip(0, 1)
         return self._state["n_rows"] / max(mean @ (1 - mean), 0.01)
+
+    def _may_temper(self) -> bool:
+        return (
+            self.sampler == self.n_iter == "auto"
+        )  # else it does the work that scikit-learn's does
 
     def _draws_data(self) -> bool:
         # Grey values that vary less than coin tosses do would only shrink the weights.
@@ -129,9 +144,6 @@ class BernoulliRBM(BaseRBM):
         linear = self.hidden_units == "gaussian"
         return self._random_parameters([deviation], hidden_field=0 if linear else -1.5)
 
-    def _parameters(self) -> Parameters:
-        return Parameters([self.components_.T], [self.intercept_visible_, self.intercept_hidden_])
-
     def _store(self, parameters: Parameters, run: Run) -> None:
         super()._store(parameters, run)
         self.h_samples_ = self._state["training"]["chains_1"]
@@ -139,7 +151,8 @@ class BernoulliRBM(BaseRBM):
     def pseudo_likelihood(self, X: ArrayLike) -> np.ndarray:
         """Return each binary row's exact sum over cells of log p(cell | other cells).
 
-        It needs no log Z, and takes ``n_features`` times as long as `free_energy`.
+        It needs no log Z, and takes ``n_features`` times as long as `free_energy`. Gaps do
+        not count, and stand at their expected values among the other cells.
 
         Parameters
         ----------
@@ -149,6 +162,12 @@ class BernoulliRBM(BaseRBM):
         -------
         pseudo_likelihood : ndarray of shape (n_samples,)
         """
-        return self._on_visible(
-            X, lambda machine, V: pseudo_likelihood(machine, machine.xp.copy(V))
+        xp, X = self._inputs(X)
+        machine = self._machine(xp)
+
+        def with_gaps(xp: Backend, states: Array) -> Array:
+            return pseudo_likelihood(machine, self._complete(xp, states), states == states)
+
+        return self._map_inputs(
+            xp, lambda xp, V: pseudo_likelihood(machine, xp.copy(V)), X, machine.sizes[1], with_gaps
         )

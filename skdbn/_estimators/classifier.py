@@ -131,7 +131,8 @@ class BaseClassifier(ClassifierMixin, SupervisedModel):
             right = scores(X).argmax(axis=1) == labels.argmax(axis=1)
             return right * labels.sum(axis=1)
 
-        metrics = {"loss": probe.mean(loss) / max(probe.column_means()[1].sum(), 1e-9)}
+        total, labeled = probe.means(lambda X, labels: [loss(X, labels), labels.sum(axis=1)])
+        metrics = {"loss": total / max(labeled, 1e-9)}
         if validation is not None:
             metrics |= {
                 "validation_loss": validation.mean(loss),

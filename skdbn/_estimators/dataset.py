@@ -5,7 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 from sklearn.utils import check_array
+
+from .._backend import get_backend
+from .._core.rows import row_numbers
 
 
 @dataclass
@@ -19,6 +23,16 @@ class Dataset:
     weights: np.ndarray | None = None
     #: For each row of `X` whether it has a target; None if all have.
     labeled: np.ndarray | None = None
+    #: Whether `X` has NaN cells.
+    gaps: bool = False
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        """Take all rows of `X`, and look for gaps."""
+        xp, (n_rows, width) = get_backend("cpu"), X.shape
+        blocks = xp.row_blocks(n_rows, width) if X.dtype.kind == "f" else []
+        gaps = has_gaps(X) if issparse(X) else any(xp.map(lambda rows: has_gaps(X[rows]), blocks))
+        return cls(X, None, row_numbers(n_rows), gaps=gaps)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -29,6 +43,10 @@ class Dataset:
         if (np.diff(index) == 1).all():
             return self.X[index[0] : index[-1] + 1]
         return self.X[index]
+
+    def gappy_columns(self) -> np.ndarray:
+        """Tell which columns of `X` have a NaN."""
+        return np.isnan(self.X.max(axis=0).toarray().ravel() if issparse(self.X) else self.X.max(0))
 
     def _subset(self, kept: np.ndarray) -> Self:
         weights = None if self.weights is None else self.weights[kept]
@@ -86,6 +104,21 @@ class Dataset:
         held_out = np.zeros(len(self), bool)
         held_out[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
         return self._subset(~held_out), self._subset(held_out)
+
+
+def dense(X: Any) -> Any:
+    """Return `X`, as an array if it is sparse."""
+    return X.toarray() if issparse(X) else X
+
+
+def has_gaps(X: Any) -> bool:
+    """Tell whether a block of numbers has NaN cells, and refuse infinite ones."""
+    values = X if isinstance(X, np.ndarray) else X.data
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return False
+    if np.isinf(values).any():
+        raise ValueError("X contains infinity. Replace it by a number, or by NaN for a gap.")
+    return True
 
 
 def precision(X: Any) -> np.dtype:

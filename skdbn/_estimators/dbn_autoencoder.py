@@ -1,25 +1,27 @@
 """The deep belief net unrolled into an encoder and a decoder."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._backend import Array, Backend, get_backend
 from .._core.parameters import Parameters
+from .._core.public import public
 from .._core.rows import Rows
 from .._core.units import UNITS, Units
 from .base import Run
 from .blockwise import map_rows
-from .dataset import precision
+from .dataset import dense, has_gaps, precision
 from .declaration import estimator, parameter
 from .deep import hidden_layer_sizes_parameter
 from .fine_tuned import FineTunedModel
 from .rules import SHARE
-from .scaling import dense
 from .trained import Metrics
 
 
+@public
 @estimator
 class DBNAutoencoder(FineTunedModel):
     """Deep autoencoder: a stack of RBMs, unrolled and fine-tuned to reconstruct its input.
@@ -40,7 +42,7 @@ class DBNAutoencoder(FineTunedModel):
         The layers as pretraining left them, the last with Gaussian hidden units.
     visible_units_ : str
     history_ : dict of lists
-        For each epoch of fine-tuning the 'loss' of 256 training rows: their mean squared
+        For each epoch of fine-tuning the 'loss' of some training rows: their mean squared
         error in scaled units. Validation rows add their 'validation_loss'.
     $attributes
 
@@ -54,8 +56,6 @@ class DBNAutoencoder(FineTunedModel):
     ((150, 2), (150, 4))
     """
 
-    _top_units = "gaussian"
-
     hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 32))
     dropout: float = parameter(
         default=0.0, rule=SHARE, doc="Share of the hidden units dropped, never in the code."
@@ -64,8 +64,11 @@ class DBNAutoencoder(FineTunedModel):
         default=0.0, rule=SHARE, doc="Share of the inputs dropped, for a denoising autoencoder."
     )
 
+    def _stack_state(self) -> dict[str, Any]:
+        return super()._stack_state() | {"top_units": "gaussian"}
+
     def _output(self) -> tuple[Units, int]:
-        return UNITS[self.visible_units_], self.n_features_in_
+        return self._first_units(), self._n_visible
 
     def _hidden_layers(self) -> list[tuple[Units, int]]:
         *encoder, (_, n_codes) = super()._hidden_layers()
@@ -88,7 +91,7 @@ class DBNAutoencoder(FineTunedModel):
     def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         return self._measure_squared_error(parameters, probe, validation)
 
-    def inverse_transform(self, H: ArrayLike) -> np.ndarray:
+    def inverse_transform(self, H: ArrayLike) -> Any:
         """Decode the output of `transform` into the units of the data.
 
         Parameters
@@ -110,11 +113,13 @@ class DBNAutoencoder(FineTunedModel):
                 outputs = network.output(layer, outputs)
             return outputs
 
-        width = max(self.n_features_in_, *self._fitted_sizes())
-        return self._scaling().undo(map_rows(xp, decode, len(states), width), xp.dtype)
+        width = max(self._n_visible, *self._fitted_sizes())
+        return self._in_user_units(map_rows(xp, decode, len(states), width))
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """Return minus the mean squared reconstruction error per row, in the units of `X`.
+
+        Gaps do not count. A mixed table has no common units, so its errors are the scaled ones.
 
         Parameters
         ----------
@@ -129,9 +134,14 @@ class DBNAutoencoder(FineTunedModel):
         network, scaling = self._network(xp), self._scaling()
 
         def total_error(block: slice) -> float:
-            outputs = network.last_output(xp.asarray(scaling.apply(rows[block])))
-            errors = scaling.undo(xp.to_numpy(outputs), xp.dtype) - dense(rows[block])
-            return float(np.square(errors, dtype=float).sum())
+            states = dense(scaling.apply(rows[block]))
+            inputs = xp.asarray(states)
+            inputs = self._complete(xp, inputs) if has_gaps(rows[block]) else inputs
+            outputs = xp.to_numpy(network.last_output(inputs))
+            if self._table():
+                return float(np.nansum(np.square(outputs - states, dtype=float)))
+            errors = scaling.undo(outputs, xp.dtype) - dense(rows[block])
+            return float(np.nansum(np.square(errors, dtype=float)))
 
-        blocks = xp.row_blocks(rows.shape[0], max(self.n_features_in_, *self._fitted_sizes()))
+        blocks = xp.row_blocks(rows.shape[0], max(self._n_visible, *self._fitted_sizes()))
         return -sum(xp.map(total_error, blocks)) / rows.shape[0]

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._core.parameters import Parameters
+from .._core.public import public
 from .._core.rows import Rows
 from .._core.units import Categorical, Units
 from .classifier import BaseClassifier
@@ -13,7 +14,23 @@ from .trained import Metrics
 
 
 @estimator
-class DBNClassifier(BaseClassifier, FineTunedModel):
+class NetClassifier(BaseClassifier, FineTunedModel):
+    """A feed-forward net under a softmax."""
+
+    def _output(self) -> tuple[Units, int]:
+        return Categorical(), len(self.classes_)
+
+    def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
+        network = self._network(probe.xp, parameters)
+        return self._measure_scores(network.last_field, probe, validation)
+
+    def _scores(self, X: ArrayLike) -> np.ndarray:
+        return self._last_fields(X)
+
+
+@public
+@estimator
+class DBNClassifier(NetClassifier):
     """Classifier that pretrains a stack of RBMs and fine-tunes it by backpropagation.
 
     Parameters
@@ -31,7 +48,7 @@ class DBNClassifier(BaseClassifier, FineTunedModel):
         The layers as pretraining left them; empty without pretraining.
     visible_units_ : str
     history_ : dict of lists
-        For each epoch of fine-tuning the log 'loss' of 256 training rows. Validation
+        For each epoch of fine-tuning the log 'loss' of some training rows. Validation
         rows add their 'validation_loss', and their accuracy as 'validation_score'.
     $attributes
 
@@ -43,13 +60,3 @@ class DBNClassifier(BaseClassifier, FineTunedModel):
     >>> DBNClassifier((64, 64), random_state=0).fit(X, y).predict(X[[0, 100, 170]])
     array([0, 1, 2])
     """
-
-    def _output(self) -> tuple[Units, int]:
-        return Categorical(), len(self.classes_)
-
-    def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
-        network = self._network(probe.xp, parameters)
-        return self._measure_scores(network.last_field, probe, validation)
-
-    def _scores(self, X: ArrayLike) -> np.ndarray:
-        return self._last_fields(X)

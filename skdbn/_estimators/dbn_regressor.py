@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags, check_array
 
 from .._core.parameters import Parameters
+from .._core.public import public
 from .._core.rows import Rows
 from .._core.units import UNITS, Units
 from .base import Run
@@ -17,11 +18,15 @@ from .declaration import estimator, parameter
 from .fine_tuned import FineTunedModel
 from .progress import Progress
 from .rules import AUTO, NON_NEGATIVE, integer
-from .scaling import Scaling, Statistics
+from .scaling import Scaling
+from .statistics import Statistics
 from .supervised import SupervisedModel
 from .trained import Metrics
 
+_FEW_ROWS = 200
 
+
+@public
 @estimator
 class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
     """Regressor that pretrains a stack of RBMs and fine-tunes it on the squared error.
@@ -41,7 +46,7 @@ class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
         The layers as pretraining left them; empty without pretraining.
     visible_units_ : str
     history_ : dict of lists
-        For each epoch of fine-tuning the 'loss' of 256 training rows: their mean squared
+        For each epoch of fine-tuning the 'loss' of some training rows: their mean squared
         error in standardized targets. Validation rows add their 'validation_loss'.
     $attributes
 
@@ -57,7 +62,8 @@ class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
     n_iter: int | str = parameter(
         default="auto",
         rule=integer(0) | AUTO,
-        doc="Epochs of fine-tuning. 'auto' makes 6,000 updates, in 30 to 150 epochs.",
+        doc="""Epochs of fine-tuning. 'auto' makes 6,000 updates, in 30 to 150 epochs; under 200 rows
+        it is 100, and the automatic `learning_rate` is doubled.""",
     )
     weight_decay: float | str = parameter(
         default="auto",
@@ -67,7 +73,10 @@ class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
     )
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        return int(np.clip(round(6000 * self.batch_size_ / n_rows), 30, 150))
+        return self._epochs_for(6000, n_rows, 30, 100 if n_rows < _FEW_ROWS else 150)
+
+    def _auto_learning_rate(self, n_inputs: int) -> float:
+        return super()._auto_learning_rate(n_inputs) * (1 + (self._state["n_rows"] < _FEW_ROWS))
 
     def _auto_weight_decay(self, n_rows: int) -> float:
         return min(100 / n_rows, 0.3)

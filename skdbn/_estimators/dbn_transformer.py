@@ -11,16 +11,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._backend import Backend
+from .._core.public import public
 from .base import Run
 from .belief_net import UnlabeledBeliefNet
 from .bernoulli_rbm import BernoulliRBM, input_range_parameter
 from .declaration import estimator, parameter, parameters_of
 from .deep import DeepModel, Layer, lift_rows, upward_layers
-from .gaussian_rbm import GaussianRBM, variance_parameter
+from .gaps import complete_rows
 from .machine_model import SampledModel
 from .rbm import BaseRBM
 from .rules import AUTO, NON_NEGATIVE, Rule, integer, is_sequence, options, several
+from .scaled_layer import variance_parameter
 from .up_down import RATE_RULE, UpDownModel
+from .visible_units import RBMS
 
 _PER_LAYER = ("learning_rate", "batch_size", "n_iter", "weight_decay")
 _STACKS = ("rbms_", "recognition_rbms_", "generative_rbms_")
@@ -44,6 +47,7 @@ def layer_values(name: str, value: Any, n_layers: int) -> Sequence:
     return value
 
 
+@public
 @estimator
 class DBNTransformer(UnlabeledBeliefNet, SampledModel):
     """Deep belief net: a stack of RBMs, each trained on the features of the one below.
@@ -57,10 +61,10 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
 
     Attributes
     ----------
-    rbms_ : list of BernoulliRBM or GaussianRBM
+    rbms_ : list of BernoulliRBM, GaussianRBM or MixedRBM
         The layers. The first takes the user's rows; each other one takes the output of
         the one before, which is never rescaled.
-    recognition_rbms_, generative_rbms_ : list of BernoulliRBM or GaussianRBM
+    recognition_rbms_, generative_rbms_ : list of estimators
         The layers for passes up and down: `rbms_`, unless up-down has tuned them.
     visible_units_ : str
     history_ : dict of lists
@@ -86,7 +90,7 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
     _architecture = (*DeepModel._architecture, "variance")
 
     learning_rate: float | str | Sequence = per_layer_parameter(
-        NON_NEGATIVE, "First step size: of SGD for a BernoulliRBM, of Adam for a GaussianRBM."
+        NON_NEGATIVE, "First step size: of SGD for a BernoulliRBM, of Adam for the others."
     )
     batch_size: int | str | Sequence = per_layer_parameter(integer(1), "Rows per update.")
     n_iter: int | str | Sequence = per_layer_parameter(integer(0), "Epochs for each layer.")
@@ -125,7 +129,7 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         """Return a layer's RBM, fitted if it has been, with today's parameters."""
         sizes, fitted = self._sizes(), getattr(self, "rbms_", [])
         below = self.hidden_units if layer else self.visible_units_
-        kind = BernoulliRBM if below == "bernoulli" else GaussianRBM
+        kind = RBMS["gaussian" if below == "rectified" else below]
         settings = {f.name: getattr(self, f.name) for f in parameters_of(kind) if f.kw_only}
         for name in _PER_LAYER:
             settings[name] = layer_values(name, settings[name], len(sizes))[layer]
@@ -144,15 +148,12 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         else:
             rbm._begin_above(n_inputs)
             rbm._remember(fixed_scaling=layer > 0)
-        shared = [
-            "dtype",
-            "rate_name",
-            "budget",
-            *([] if layer else ["statistics", "scaling", "frame"]),
-        ]
+        shared = "dtype", "rate_name", "budget"
         rbm._remember(**{key: self._state[key] for key in shared if key in self._state})
-        if layer == 0 and hasattr(self, "feature_names_in_"):
-            rbm.feature_names_in_ = self.feature_names_in_
+        if layer == 0:
+            self._share_inputs(rbm)
+        if self._state.get("twin_ends") and kind is BernoulliRBM and len(sizes) > 1:
+            rbm._remember(twin_layer={0: 0, len(sizes) - 1: 1}.get(layer))
         return rbm
 
     def _learn(self, run: Run) -> None:
@@ -196,7 +197,7 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
             {name: getattr(self, name) for name in _STACKS}
             | self._state.get("up_down", {"_state": start})
         )
-        tuner._remember(**{key: self._state[key] for key in ("statistics", "scaling")})
+        self._share_inputs(tuner)
 
         def describe(tuned: UpDownModel) -> dict[str, Any]:
             learned = tuned._learned()
@@ -207,7 +208,7 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
                 "_state": self._state | {"up_down": learned},
             }
 
-        self._train_part(tuner, run, "up-down", describe)
+        self._train_part(tuner, complete_rows(self.rbms_[0], run), "up-down", describe)
 
     def _attributes_with(self, layer: int, rbm: BaseRBM) -> dict[str, Any]:
         """Return the fitted attributes that follow when `rbm` takes its place."""
@@ -224,10 +225,13 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
             },
         }
 
+    def _histories(self) -> dict[str, Any]:
+        return self._layer_histories() | {"up-down": self._state.get("up_down", {}).get("history_")}
+
     def _layers(self, xp: Backend) -> list[Layer]:
         return upward_layers(xp, self.recognition_rbms_)
 
-    def inverse_transform(self, H: ArrayLike) -> np.ndarray:
+    def inverse_transform(self, H: ArrayLike) -> Any:
         """Pass means down from the output of `transform` to the units of the data.
 
         Parameters

@@ -14,6 +14,7 @@ from .._backend import Array, Backend
 from .._core.machine import Machine
 from .base import Run
 from .declaration import estimator, parameter
+from .gaps import complete_rows
 from .rules import INDEX, integer, options, several
 from .visible_units import AnyVisibleUnits
 
@@ -41,6 +42,7 @@ def _hidden_means(machine: Machine, inputs: Array) -> Array:
 
 def lift_rows(rbm: Any, run: Run, sample: bool = False) -> Run:
     """Return the run of the layer above `rbm`: on its hidden means, or on samples."""
+    run = complete_rows(rbm, run)
     machine = rbm._unscaled_machine(run.rows.xp.spawn(2, rbm.n_iter_, rbm._state["seed"]))
     means, width = partial(_hidden_means, machine), machine.sizes[1]
     if sample:
@@ -59,6 +61,7 @@ class DeepModel(AnyVisibleUnits):
     _architecture: ClassVar[tuple[str, ...]] = (
         "hidden_layer_sizes",
         "visible_units",
+        "column_types",
         "hidden_units",
     )
 
@@ -74,6 +77,9 @@ class DeepModel(AnyVisibleUnits):
 
     def _fitted_sizes(self) -> list[int]:
         raise NotImplementedError
+
+    def _layer_histories(self) -> dict[str, Any]:
+        return {f"pretraining, layer {n}": rbm.history_ for n, rbm in enumerate(self.rbms_)}
 
     def _layers(self, xp: Backend) -> list[Layer]:
         """Return for each hidden layer the function from its inputs to its features."""
@@ -119,21 +125,30 @@ class DeepModel(AnyVisibleUnits):
         """
         return self._map_layers(X, self._layers)
 
-    def _top_features(self, H: ArrayLike) -> tuple[int, np.ndarray]:
-        """Check what `transform` returned; return its top layer's height and columns."""
+    def _check_features(self, H: ArrayLike) -> tuple[np.ndarray, range]:
+        """Check what `transform` returned, and return it with the layers that it holds."""
         self._check_fitted()
-        features, sizes = check_array(H, input_name="H"), self._fitted_sizes()
+        features = check_array(H, input_name="H")
         if features.shape[1] != self._n_features_out:
             raise ValueError(f"H has {features.shape[1]} columns, not {self._n_features_out}.")
-        height = self._output_layers(len(sizes)).stop
-        return height, features[:, -sizes[height - 1] :]
+        return features, self._output_layers(len(self._fitted_sizes()))
+
+    def _top_features(self, H: ArrayLike) -> tuple[int, np.ndarray]:
+        """Return the height and the columns of the top layer in what `transform` returned."""
+        features, layers = self._check_features(H)
+        return layers.stop, features[:, -self._fitted_sizes()[layers[-1]] :]
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. A new `device` also reaches the fitted RBMs inside."""
-        for name in [name for name in vars(self) if name.endswith("rbms_") and "device" in params]:
-            setattr(
-                self, name, [copy(r).set_params(device=params["device"]) for r in vars(self)[name]]
-            )
+        """Set parameters. A new `device` also reaches the fitted models inside."""
+
+        def moved(model: Any) -> Any:
+            return copy(model).set_params(device=params["device"])
+
+        for name, value in self._learned().items() if "device" in params else ():
+            if name.endswith("rbms_"):
+                setattr(self, name, [*map(moved, value)])
+            elif name == "dbm_":
+                self.dbm_ = moved(value)
         return super().set_params(**params)
 
     @property

@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from .._core.classification import Hybrid, Terms, hidden_means, label_scores
 from .._core.contrastive import Contrastive
 from .._core.machine import Machine
-from .._core.optimizers import Adam
 from .._core.parameters import Parameters
+from .._core.public import public
 from .._core.rows import Rows
 from .._core.training import Objective
 from .._core.units import UNITS, Categorical, Units
@@ -20,11 +20,11 @@ from .base import Run
 from .bernoulli_rbm import input_range_parameter
 from .classifier import BaseClassifier
 from .declaration import estimator, parameter
-from .gaussian_rbm import limited_weights_rate
+from .gaps import TrainedOnCompletedRows
 from .generative import GenerativeModel
 from .rules import AUTO, NON_NEGATIVE, integer, options
+from .scaled_layer import limited_weights_rate
 from .trained import Metrics, weight_decay_parameter
-from .visible_units import AnyVisibleUnits
 
 
 @estimator
@@ -60,8 +60,9 @@ def _models_inputs(model: "DiscriminativeRBMClassifier") -> bool:
     return True
 
 
+@public
 @estimator
-class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeModel):
+class DiscriminativeRBMClassifier(LabeledMachine, TrainedOnCompletedRows, GenerativeModel):
     """RBM over the inputs and the label, which predicts by the exact p(y | x).
 
     Gaussian inputs are standardized and have variance 1 given the hidden layer.
@@ -82,7 +83,7 @@ class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeMod
     intercept_label_ : ndarray of shape (n_classes,)
     visible_units_ : str
     history_ : dict of lists
-        For each epoch the log 'loss' of 256 training rows. Validation rows add their
+        For each epoch the log 'loss' of some training rows. Validation rows add their
         'validation_loss', and their accuracy as 'validation_score'.
     $attributes
 
@@ -95,8 +96,7 @@ class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeMod
     array([0, 1, 2])
     """
 
-    _optimizer = Adam
-    _architecture = ("n_components", "visible_units", "hidden_units")
+    _architecture = ("n_components", "visible_units", "column_types", "hidden_units")
 
     n_components: int = parameter(
         default=256, rule=integer(1), doc="Number of hidden units.", kw_only=False
@@ -123,7 +123,7 @@ class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeMod
     input_range: Sequence[float] | None = input_range_parameter()
 
     def _units(self) -> list[Units]:
-        return [UNITS[self.visible_units_], UNITS[self.hidden_units], Categorical()]
+        return [self._first_units(), UNITS[self.hidden_units], Categorical()]
 
     def _generative(self) -> float:
         """Return the weight of log p(x, y)."""
@@ -134,7 +134,7 @@ class DiscriminativeRBMClassifier(LabeledMachine, AnyVisibleUnits, GenerativeMod
         return int(np.clip(n_rows // 50, 32, 100))
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        return int(np.clip(round(3000 * self.batch_size_ / n_rows), 20, 80))
+        return self._epochs_for(3000, n_rows, 20, self._state.get("budget", (0, 80))[1])
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         if not any(units.bounded for units in self._units()[:2]):

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from .._backend import Array, Backend, get_backend
 from .._core.network import Backpropagation, Network, targets_of
-from .._core.optimizers import Adam
 from .._core.parameters import Parameters
 from .._core.rows import Rows
 from .._core.training import Objective
@@ -17,16 +16,15 @@ from .._core.units import UNITS, Units
 from .base import Run
 from .declaration import estimator, parameter
 from .deep import Layer
+from .gaps import TrainedOnCompletedRows
 from .pretrained import PretrainedModel
 from .rules import AUTO, NON_NEGATIVE, SHARE, integer, options
 from .trained import Metrics, weight_decay_parameter
 
 
 @estimator
-class FineTunedModel(PretrainedModel):
+class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
     """The pretrained layers under an output layer."""
-
-    _optimizer = Adam
 
     hidden_units: str = parameter(
         default="bernoulli",
@@ -69,7 +67,7 @@ class FineTunedModel(PretrainedModel):
         return int(np.clip(n_rows // 50, 32, 200))
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        return int(np.clip(round(3000 * self.batch_size_ / n_rows), 30, 60))
+        return self._epochs_for(3000, n_rows, 30, 60)
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         rate = min(0.01, 0.14 / math.sqrt(n_inputs))
@@ -90,16 +88,22 @@ class FineTunedModel(PretrainedModel):
         units = [kind for kind, _ in [*self._hidden_layers(), self._output()]]
         return Network(xp, units, parameters or self._parameters().map(xp.asarray))
 
-    def _initial_parameters(self, run: Run) -> Parameters:
-        rng = np.random.default_rng(self._state["seed"])
+    def _extension(self, xp: Backend) -> Layer:
+        """Return the function from scaled rows to the net's inputs."""
+        return lambda inputs: inputs
+
+    def _pretrained_parameters(self) -> Parameters:
+        """Return the lower layers of the net, as far as pretraining has set them."""
         machines = [rbm._unscaled_machine(get_backend("cpu")) for rbm in self.rbms_]
-        weights = [machine.weights[0] for machine in machines]
-        biases = [machine.biases[1] for machine in machines]
-        sizes = [self.n_features_in_, *(n for _, n in [*self._hidden_layers(), self._output()])]
+        return Parameters([m.weights[0] for m in machines], [m.biases[1] for m in machines])
+
+    def _initial_parameters(self, run: Run) -> Parameters:
+        rng, parameters = np.random.default_rng(self._state["seed"]), self._pretrained_parameters()
+        weights, biases = parameters.weights, parameters.biases
+        sizes = [self._n_visible, *(n for _, n in [*self._hidden_layers(), self._output()])]
         for n_in, n_out in pairwise(sizes[len(weights) :]):
             weights.append(rng.normal(0, np.sqrt(2 / (n_in + n_out)), (n_in, n_out)))
             biases.append(np.zeros(n_out))
-        parameters = Parameters(weights, biases)
         if self._state["hidden_units"] == "rectified":
             self._wake_units(parameters, run)
         return parameters
@@ -108,7 +112,7 @@ class FineTunedModel(PretrainedModel):
         """Raise each mean field to zero: max(0, x) has no slope where an RBM's unit is quiet."""
         xp = run.rows.xp
         network = self._network(xp, parameters.map(xp.asarray))
-        outputs = run.rows.take(run.rows.draw(np.random.default_rng(0), 256))[0]
+        outputs = run.rows.take(run.rows.some(256))[0]
         for layer in range(len(self._hidden_layers())):
             field = network.field(layer, outputs)
             lack = xp.to_numpy(-field.mean(axis=0)).clip(min=0)
@@ -141,9 +145,10 @@ class FineTunedModel(PretrainedModel):
 
     def _last_fields(self, X: ArrayLike) -> np.ndarray:
         xp, X = self._inputs(X)
-        network, width = self._network(xp), max(self._fitted_sizes())
-        return self._map_inputs(xp, lambda _, inputs: network.last_field(inputs), X, width)
+        network, extend, width = self._network(xp), self._extension(xp), max(self._fitted_sizes())
+        return self._map_inputs(xp, lambda _, inputs: network.last_field(extend(inputs)), X, width)
 
     def _layers(self, xp: Backend) -> list[Layer]:
-        network = self._network(xp)
-        return [partial(network.output, layer) for layer in range(len(self._fitted_sizes()))]
+        network, extend = self._network(xp), self._extension(xp)
+        upper = [partial(network.output, layer) for layer in range(1, len(self._fitted_sizes()))]
+        return [lambda inputs: network.output(0, extend(inputs)), *upper]

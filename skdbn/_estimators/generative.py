@@ -1,8 +1,7 @@
 """Sampling from a fitted machine, and its partition function."""
 
+import math
 import warnings
-import zlib
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,16 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._backend import Array, Backend, get_backend
 from .._core import partition
-from .._core.machine import Clamp
+from .._core.inference import known_cells
+from .._core.machine import Clamp, Machine
 from .._core.partition import LogPartition
 from .._core.sampling import Starts, run_chains
 from .blockwise import map_rows
+from .dataset import dense, has_gaps
+from .frames import build
 from .machine_model import MachineModel
+from .reading import as_table
 from .rules import AUTO, integer, options
-from .scaling import dense
 
 _MOST_STATES = 2**25
 _CHEAP_STATES, _CHEAP_CELLS = 2**20, 2**30
@@ -24,30 +26,33 @@ _EXACT_SAMPLING_STATES = 2**12
 _TEMPERED_WEIGHTS = 10_000
 
 
+def _is_enumerable(machine: Machine) -> bool:
+    n_states = partition.count_states(machine, machine.odd)
+    return not machine.couplings and n_states <= _EXACT_SAMPLING_STATES
+
+
 class GenerativeModel(MachineModel):
     """A machine from which rows can be drawn."""
 
-    def _check_some_rows(self, rows: Any, name: str, **checks: Any) -> np.ndarray:
+    def _check_some_rows(self, rows: Any, name: str) -> np.ndarray:
         """Check rows that may also come as one vector, or without the fitted column names."""
         if not hasattr(rows, "columns"):
-            rows = self._as_fitted_container(np.atleast_2d(np.asarray(dense(rows), float)), name)
-        return self._check_rows(rows, dtype=np.float64, **checks)
-
-    def _as_fitted_container(self, rows: np.ndarray, name: str = "X") -> Any:
-        if rows.shape[1] != self.n_features_in_:
-            raise ValueError(f"{name} has {rows.shape[1]} columns, not {self.n_features_in_}.")
-        if (frame := self._state.get("frame")) is None:
-            return rows
-        return import_module(frame["library"]).DataFrame(
-            dict(zip(frame["columns"], rows.T, strict=True))
-        )
+            rows = np.atleast_2d(dense(as_table(rows)))
+            if rows.shape[1] != self.n_features_in_:
+                raise ValueError(f"{name} has {rows.shape[1]} columns, not {self.n_features_in_}.")
+            if (frame := self._state.get("frame")) is not None:
+                rows = build(frame, list(rows.T), [None] * rows.shape[1])
+        rows = self._check_rows(rows).astype(float)
+        if has_gaps(rows) and name == "init":
+            raise ValueError("init has missing values. To draw those, pass the rows as given.")
+        return rows
 
     def _check_request(
         self, n_samples: int | None, given: Any, init: Any, labels: Any
     ) -> tuple[int, list[Any]]:
         """Settle the number of samples, and give each array a row for every sample."""
         if given is not None:
-            given = self._check_some_rows(given, "given", ensure_all_finite="allow-nan")
+            given = self._check_some_rows(given, "given")
         if init is not None:
             init = self._check_some_rows(init, "init")
         arrays = {"given": given, "init": init, "y": labels}
@@ -63,18 +68,22 @@ class GenerativeModel(MachineModel):
     def _clamps(self, xp: Backend, rows: slice, given: Any, labels: Any) -> dict[int, Clamp]:
         clamps = {}
         if given is not None:
-            values = np.nan_to_num(self._scaling().apply(given[rows]))
-            clamps[0] = Clamp(xp.asarray(values), xp.asarray(np.isnan(given[rows])))
+            clamps[0] = known_cells(xp, xp.asarray(self._scaling().apply(given[rows])))
         if labels is not None:
             clamps[2] = Clamp(xp.asarray(labels[rows]), xp.zeros(*labels[rows].shape))
         return clamps
 
     def _as_samples(self, states: np.ndarray, given: Any) -> Any:
         """Return visible states in the user's units and container."""
-        samples = self._scaling().undo(states, np.dtype(self._state["dtype"]))
+        samples = self._scaling().undo(states, np.dtype(self._state["dtype"]), drawn=True)
         if given is not None:
             samples = np.where(np.isnan(given), samples, given)
-        return self._as_fitted_container(samples)
+        return self._in_container(samples, drawn=True)
+
+    def _starts(self, machine: Machine, exact: bool) -> Starts:
+        if exact:
+            return Starts.exhaustive(machine)
+        return Starts(machine, self._carried(machine, self._state["anchors"]), 0.0)
 
     def _sample(
         self,
@@ -94,13 +103,10 @@ class GenerativeModel(MachineModel):
 
         machine, scaling = self._machine(xp), self._scaling()
         anchors = self._state["anchors"]
-        exact = (
-            init is None and partition.count_states(machine, machine.odd) <= _EXACT_SAMPLING_STATES
-        )
-        starts = (
-            Starts.exhaustive(machine) if exact else Starts(machine, [xp.asarray(anchors)], 0.0)
-        )
-        small = machine.sizes[0] * machine.sizes[1] <= _TEMPERED_WEIGHTS
+        exact = init is None and _is_enumerable(machine)
+        starts = self._starts(machine, exact)
+        matrices = [*machine.weights, *machine.couplings]
+        small = sum(math.prod(matrix.shape) for matrix in matrices) <= _TEMPERED_WEIGHTS
         tempers = small and not exact and init is None
         n_rungs = (10 if tempers else 1) if n_temperatures == "auto" else int(n_temperatures)
         steps = (
@@ -120,7 +126,7 @@ class GenerativeModel(MachineModel):
             run_chains(local, states, clamps, steps, bases, n_rungs)
             return states[0]
 
-        width = max(4 * n_rungs * sum(machine.sizes), len(starts.odd_states[0]))
+        width = max(4 * n_rungs * sum(machine.sizes), len(starts.candidates[0]))
         return self._as_samples(map_rows(xp, draw, n_samples, width), given)
 
     def _log_partition(
@@ -139,10 +145,10 @@ class GenerativeModel(MachineModel):
         seed = self._state["seed"] if random_state is None else self._seed(random_state)
         machine = self._machine(get_backend(self.device, np.float32, (seed,)))
         n_units = sum(machine.sizes)
-        n_states = min(partition.count_states(machine, p) for p in (machine.even, machine.odd))
+        n_states = partition.count_states(machine, partition.listed_layers(machine))
         if method == "exact" and n_states > _MOST_STATES:
             raise ValueError(
-                "An exact log Z needs a layer of at most 25 binary units, but this model's "
+                "An exact log Z can enumerate at most 25 binary units, but this model's "
                 f"layers have {machine.sizes} units. Use method='ais'."
             )
         cheap = n_states <= min(_CHEAP_STATES, _CHEAP_CELLS // n_units)
@@ -151,7 +157,7 @@ class GenerativeModel(MachineModel):
 
         chains = int(np.clip(32_000 // n_units, 64, 1000) if n_chains == "auto" else n_chains)
         anchors = self._state["anchors"]
-        run = machine, self._bases(machine, anchors), [machine.xp.asarray(anchors)], chains
+        run = machine, self._bases(machine, anchors), self._carried(machine, anchors), chains
         if n_steps != "auto":
             return partition.annealed_log_partition(*run, int(n_steps))
         result = partition.converged_log_partition(*run, max_steps)
@@ -164,10 +170,3 @@ class GenerativeModel(MachineModel):
                 stacklevel=3,
             )
         return result
-
-    def _fingerprint(self) -> int:
-        """Tell one set of weights from another, even if the user assigned them."""
-        checksum = 0
-        for array in self._parameters().arrays:
-            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-        return checksum

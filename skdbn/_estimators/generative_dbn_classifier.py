@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._backend import Backend
 from .._core.classification import hidden_means, label_scores
 from .._core.parameters import Parameters
+from .._core.public import public
 from .._core.rows import Rows
 from .belief_net import BeliefNetModel
 from .dataset import Dataset
@@ -17,18 +18,22 @@ from .dbn_transformer import layer_values
 from .declaration import estimator, parameter, parameters_of
 from .deep import Layer, hidden_layer_sizes_parameter, lift_rows, upward_layers
 from .discriminative_rbm import DiscriminativeRBMClassifier, LabeledMachine
+from .gaps import TrainedOnCompletedRows
 from .machine_model import SampledModel
 from .pretrained import PretrainedModel
 from .progress import Progress
 from .rules import POSITIVE, is_sequence, options
-from .trained import Metrics
+from .trained import Metrics, TrainedModel
 from .up_down import UpDownModel
 
 _PER_LAYER = {"n_iter": "pretrain_n_iter", "learning_rate": "pretrain_learning_rate"}
 
 
+@public
 @estimator
-class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, BeliefNetModel):
+class GenerativeDBNClassifier(
+    LabeledMachine, PretrainedModel, UpDownModel, BeliefNetModel, TrainedOnCompletedRows
+):
     """Deep belief net over inputs and label, which classifies and draws examples.
 
     All hidden layers but the last are pretrained without labels, as `pretrainer` says,
@@ -49,7 +54,7 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
         The fine-tuned layers for passes up and down; both end with the same top RBM.
     visible_units_ : str
     history_ : dict of lists
-        For each epoch of up-down the log 'loss' of 256 training rows. Validation rows
+        For each epoch of up-down the log 'loss' of some training rows. Validation rows
         add their 'validation_loss', and their accuracy as 'validation_score'.
     $attributes
 
@@ -64,7 +69,8 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
     """
 
     _n_phases = 3
-    _needs_rbms = True
+    _last_phase = "up-down"
+    _upward_weights = BeliefNetModel._upward_weights
     hidden_units: ClassVar[str] = "bernoulli"
 
     hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 256))
@@ -77,6 +83,12 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
     generative_weight: float = parameter(
         default=0.01, rule=POSITIVE, doc="Weight of the generative term in the hybrid objective."
     )
+
+    def _can_be_tuned(self) -> bool:
+        return len(getattr(self, "rbms_", [])) >= len(self._sizes())
+
+    def _skips_pretraining(self) -> bool:
+        return False  # there is no model without an RBM for each layer
 
     def _stack_settings(self) -> dict[str, Any]:
         settings, sizes = super()._stack_settings(), self._sizes()
@@ -96,8 +108,6 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
 
     def _pretrain(self, data: Dataset, validation: Dataset | None, progress: Progress) -> None:
         super()._pretrain(data, validation, progress)
-        if self._state["hidden_units"] != "bernoulli":
-            raise ValueError("The frozen pretrainer's hidden_units must be 'bernoulli'.")
         sizes = [*self._fitted_sizes(), self._sizes()[-1]]
         self._remember(sizes=sizes)
         settings = self._shared_with_top() | {"random_state": self._state["seed"]}
@@ -106,14 +116,14 @@ class GenerativeDBNClassifier(LabeledMachine, PretrainedModel, UpDownModel, Beli
             settings[inner] = value[-1] if is_sequence(value) else value
         top = DiscriminativeRBMClassifier(sizes[-1], visible_units="bernoulli", **settings)
         top._begin_above(sizes[-2])
-        top._remember(dtype=self._state["dtype"], rate_name="pretrain_learning_rate")
+        top._remember(dtype=self._state["dtype"], **self._stack_state())
         top.classes_, top.visible_units_ = self.classes_, "bernoulli"
 
         run = self._run(data, validation, progress, online=False)
         for rbm in self.rbms_:
             run = lift_rows(rbm, run)
         try:
-            top._learn(run, "top layer")
+            TrainedModel._learn(top, run, "top layer")  # its inputs have no gaps
         finally:  # an interrupt leaves it with its finished epochs
             if top.__sklearn_is_fitted__():
                 self.rbms_ = [*self.rbms_, top]

@@ -1,11 +1,13 @@
-"""Estimators whose model is one undirected machine with one hidden layer."""
+"""Estimators whose model is one undirected machine."""
 
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from .._backend import Array, Backend, get_backend
 from .._core.contrastive import Sampling
+from .._core.inference import MeanField, known_cells
 from .._core.machine import Machine
 from .._core.parameters import Parameters
 from .._core.rows import Rows
@@ -17,19 +19,26 @@ from .rules import AUTO, FLAG, FRACTION, NONE, integer, options
 from .trained import TrainedModel
 
 _N_ANCHORS = 512
+_GAP_STEPS = 20
+_LEAST_VARIANCE = 1e-3
+
+
+def sampler_parameter(default: str) -> Any:
+    """Declare `sampler`."""
+    return parameter(
+        default=default,
+        rule=options("cd", "pcd", "pt"),
+        doc="""Where the model's samples come from: chains that restart at each batch
+        (contrastive divergence), persistent chains, or persistent chains with parallel
+        tempering over 10 temperatures, at about five times the cost.""",
+    )
 
 
 @estimator
 class SampledModel(BaseModel):
     """The parameters of training by sampling."""
 
-    sampler: str = parameter(
-        default="pcd",
-        rule=options("cd", "pcd", "pt"),
-        doc="""Where the model's samples come from: chains that restart at each batch
-        (contrastive divergence), persistent chains, or persistent chains with parallel
-        tempering over 10 temperatures, at about five times the cost.""",
-    )
+    sampler: str = sampler_parameter("pcd")
     n_gibbs_steps: int = parameter(default=1, rule=integer(1), doc="Gibbs steps per update.")
     n_chains: int | str = parameter(
         default="auto",
@@ -55,10 +64,10 @@ class SampledModel(BaseModel):
 
 @estimator
 class MachineModel(SampledModel, TrainedModel):
-    """A machine whose even layers the data fills.
+    """A machine of which the data fills the first layer, and a label the third.
 
-    `_state` holds those layers' `means`, and `anchors`: hidden states of training
-    rows, from which chains start.
+    `_state` holds those layers' `means`, and `anchors`: states of the other layers, side
+    by side, for training rows. Chains start from those.
     """
 
     hidden_units: str = parameter(
@@ -71,6 +80,40 @@ class MachineModel(SampledModel, TrainedModel):
         """Return the units of each layer."""
         raise NotImplementedError
 
+    def _n_mean_field_steps(self) -> int:
+        """Return the steps that infer the hidden layers; 0 where that is exact."""
+        return 0
+
+    def _n_real(self) -> int:
+        """Return how many visible units have a variance, if any has. They come first."""
+        return self._state["scaling"].get("n_real", self._n_visible)
+
+    def _least_variances(self) -> np.ndarray:
+        """Return the floor under each of those.
+
+        In a mixed layer ties raise it, or a column of ratings would become a row of spikes.
+        """
+        floors = np.full(self._n_real(), _LEAST_VARIANCE)
+        if "ties" not in self._state:
+            return floors
+        ties, pairs = self._state["ties"][:, self._state["scaling"]["columns"][: len(floors)]]
+        return np.sqrt(ties / pairs.clip(min=1)).clip(floors, 0.5)
+
+    def _deviations(self) -> np.ndarray:
+        """Return for each visible unit what divides a training row into its state."""
+        deviations, variances = np.ones(self._n_visible), getattr(self, "variances_", [])
+        deviations[: len(variances)] = np.sqrt(variances)
+        return deviations
+
+    def _log_scales(self) -> list[np.ndarray]:
+        return [np.log(self._deviations())] if hasattr(self, "variances_") else []
+
+    def _scaling(self) -> Any:
+        scaling = self._training_scaling()
+        if hasattr(self, "variances_"):
+            return scaling._replace(scale=scaling.scale * self._deviations())
+        return scaling
+
     def _machine(self, xp: Backend) -> Machine:
         return Machine(xp, self._units(), self._parameters().map(xp.asarray))
 
@@ -78,7 +121,7 @@ class MachineModel(SampledModel, TrainedModel):
         """Return the machine for passes upward from rows that no deviation has divided."""
         parameters = self._parameters()
         for log_scale in parameters.log_scales:
-            parameters.weights = [parameters.weights[0] * np.exp(-log_scale)[:, None]]
+            parameters.weights[0] = parameters.weights[0] * np.exp(-log_scale)[:, None]
         return Machine(xp, self._units(), parameters.map(xp.asarray))
 
     def _note_rows(self, rows: Rows, online: bool) -> float:
@@ -87,8 +130,9 @@ class MachineModel(SampledModel, TrainedModel):
         if online and "means" in self._state:
             share = min(epoch_rows / self._state["n_rows"], 1)
             old_means = self._state["means"]
-            means = [old + share * (new - old) for old, new in zip(old_means, means, strict=True)]
-        self._remember(means=means)
+            changes = map(np.nan_to_num, map(np.subtract, means, old_means))
+            means = [old + share * change for old, change in zip(old_means, changes, strict=True)]
+        self._remember(means=[*map(np.nan_to_num, means)])
         return epoch_rows
 
     def _random_parameters(self, deviations: list[float], hidden_field: float) -> Parameters:
@@ -108,15 +152,53 @@ class MachineModel(SampledModel, TrainedModel):
         biases.insert(1, hidden_bias)
         return Parameters([weights[0], *(above.T for above in weights[1:])], biases)
 
-    def _hidden_states(self, machine: Machine, run: Run) -> np.ndarray:
-        """Sample the hidden layer for some of the training rows."""
-        states: list[Array] = machine.new_states(0)
-        states[::2] = run.rows.take(
-            run.rows.draw(np.random.default_rng(0), min(run.rows.n_rows, _N_ANCHORS))
-        )
-        for log_scale in machine.parameters.log_scales:
-            states[0] = states[0] * machine.xp.lib.exp(-log_scale)
-        return machine.xp.to_numpy(machine.sample(1, states))
+    def _anchored(self, machine: Machine) -> range:
+        """Return the layers that the anchors cover."""
+        deep = self._n_mean_field_steps() and not machine.couplings
+        return machine.layers[1:] if deep else machine.carried
+
+    def _by_layer(self, machine: Machine, anchors: np.ndarray) -> dict[int, np.ndarray]:
+        layers = self._anchored(machine)
+        edges = pairwise(accumulate((machine.sizes[layer] for layer in layers), initial=0))
+        return {layer: anchors[:, slice(*edge)] for layer, edge in zip(layers, edges, strict=True)}
+
+    def _carried(self, machine: Machine, anchors: np.ndarray) -> list[Array]:
+        states = self._by_layer(machine, anchors)
+        return [machine.xp.asarray(states[layer]) for layer in machine.carried]
+
+    def _layer_means(self, machine: Machine, anchors: np.ndarray) -> list[np.ndarray]:
+        means = {
+            layer: part.mean(axis=0) for layer, part in self._by_layer(machine, anchors).items()
+        }
+        means |= dict(zip(machine.even, self._state["means"], strict=False))
+        return [means[layer] for layer in machine.layers]
+
+    def _mean_field(self, machine: Machine, gaps: bool = False) -> MeanField:
+        """Return the inference for complete rows, or the longer one for rows with `gaps`."""
+        xp, n_steps = machine.xp, self._n_mean_field_steps()
+        means = [self._state["means"][0], *map(np.zeros, machine.sizes[1:])]
+        if n_steps and "anchors" in self._state:
+            means = self._layer_means(machine, self._state["anchors"])
+        return MeanField(machine, [*map(xp.asarray, means)], max(n_steps, gaps * _GAP_STEPS, 1))
+
+    def _draw_anchors(self, machine: Machine, run: Run) -> np.ndarray:
+        """Sample the anchored layers for some of the training rows."""
+        xp, rows, layers = machine.xp, run.rows, self._anchored(machine)
+
+        def draw(visible: Array, *labels: Array) -> np.ndarray:
+            for log_scale in machine.parameters.log_scales:
+                visible = visible * xp.lib.exp(-log_scale)
+            if rows.gaps or self._n_mean_field_steps():
+                known = known_cells(xp, visible) if rows.gaps else xp.copy(visible)
+                states = self._mean_field(machine, rows.gaps).states(known)
+            else:
+                states = [visible, xp.zeros(visible.shape[0], machine.sizes[1]), *labels]
+            machine.sweep(states, [layer for layer in layers if layer])
+            return np.hstack([xp.to_numpy(states[layer]) for layer in layers])
+
+        numbers = rows.some(_N_ANCHORS)
+        blocks = xp.row_blocks(len(numbers), 1 + rows.width // 8)
+        return np.vstack([draw(*rows.take(numbers[block])) for block in blocks])
 
     def _draws_data(self) -> bool:
         return False
@@ -125,7 +207,7 @@ class MachineModel(SampledModel, TrainedModel):
         """Return a contrastive objective whose chains start at training rows."""
         machine = Machine(run.rows.xp, self._units(), parameters)
         anchors = self._state.get("anchors")
-        anchors = self._hidden_states(machine, run) if anchors is None else anchors
+        anchors = self._draw_anchors(machine, run) if anchors is None else anchors
         follows_batch = self.sampler == "cd" or self.n_chains == "auto"
         n_chains = self.batch_size_ if follows_batch else int(self.n_chains)
         sampling = Sampling(
@@ -135,28 +217,35 @@ class MachineModel(SampledModel, TrainedModel):
             self.center,
             self.sparsity_target,
             self._draws_data(),
+            run.rows.gaps,
+            self._n_mean_field_steps(),
         )
-        means = list(self._state["means"])
-        means.insert(1, anchors.mean(axis=0))
+        means = self._layer_means(machine, anchors)
         objective = kind(machine, sampling, [*map(machine.xp.asarray, means)], **settings)
-        objective.start_chains([machine.xp.asarray(anchors[:n_chains])])
+        objective.start_chains(self._carried(machine, anchors[:n_chains]))
         if self.sampler == "pt":
             objective.temper(self._bases(machine, anchors), self.n_gibbs_steps)
         return objective
 
     def _bases(self, machine: Machine, anchors: np.ndarray) -> list[Array]:
         """Return where tempering starts: the base rates of the data and of its clusters."""
-        means = cluster_means(machine, self._state["means"], [machine.xp.asarray(anchors)])
+        overall = self._layer_means(machine, anchors)[::2]
+        means = cluster_means(machine, overall, self._carried(machine, anchors))
         return base_fields(machine, means, self._state["n_rows"])
 
-    def _store(self, parameters: Parameters, run: Run) -> None:
+    def _store_weights(self, parameters: Parameters) -> None:
         self.components_ = parameters.weights[0].T
         self.intercept_visible_, self.intercept_hidden_ = parameters.biases[:2]
+
+    def _store(self, parameters: Parameters, run: Run) -> None:
+        self._store_weights(parameters)
+        for log_scale in parameters.log_scales:
+            self.variances_ = np.exp(2 * log_scale[: self._n_real()])
         if not hasattr(self, "random_state_"):
             self.random_state_ = np.random.RandomState(self._state["seed"])
         xp = run.rows.xp.spawn(1)
-        anchors = self._hidden_states(Machine(xp, self._units(), parameters.map(xp.asarray)), run)
-        anchors = anchors.astype(bool if self._units()[1].bounded else np.float32)
+        anchors = self._draw_anchors(Machine(xp, self._units(), parameters.map(xp.asarray)), run)
+        anchors = anchors > 0.5 if self._units()[1].n_states(1) == 2 else anchors.astype(np.float32)
         if run.online and "anchors" in self._state:
             anchors = np.concatenate([anchors, self._state["anchors"]])[:_N_ANCHORS]
         self._remember(anchors=anchors, cache={})

@@ -18,7 +18,8 @@ class Progress:
     y: Any
     #: Turns a snapshot of the model in training into the attributes of `estimator`.
     describe: Callable[[Any], Attributes] | None = vars
-    label: str = ""
+    #: The names of the tasks between the fit and this place; None outside the fit.
+    label: str | None = None
     context: Any = None
     #: When the fit began and when each epoch ended; one list for the whole tree.
     times: list[float] = field(default_factory=lambda: [time.perf_counter()])
@@ -31,18 +32,22 @@ class Progress:
     @contextmanager
     def task(self, name: str, n_subtasks: int) -> Iterator[Self]:
         """Run a task: the fit itself if it is the first, or else a part of this one."""
-        is_fit = self.context is None
+        is_fit = self.label is None
+        label = "" if is_fit else f"{self.label}{name}, "
+        if not hasattr(self.estimator, "_skl_callbacks"):
+            yield replace(self, label=label)
+            return
         if is_fit:
             context = self.estimator._init_callback_context(max_subtasks=n_subtasks)
         else:
             context = self.context.subcontext(task_name=name, max_subtasks=n_subtasks)
         context.call_on_fit_task_begin(estimator=self.estimator, X=self.X, y=self.y)
-        yield replace(self, context=context, label="" if is_fit else f"{self.label}{name}, ")
+        yield replace(self, context=context, label=label)
         self._end(context, {} if is_fit else None)
 
     def begin_epoch(self) -> Any:
         """Announce an epoch, and return its context for `end_epoch`."""
-        if not hasattr(self.estimator, "_skl_callbacks"):
+        if self.context is None:
             return None
         context = self.context.subcontext(task_name="epoch")
         return context.call_on_fit_task_begin(estimator=self.estimator, X=self.X, y=self.y)

@@ -9,6 +9,9 @@ from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import type_of_target
 
+from .._core.public import public
+from .frames import is_missing
+
 
 def is_labeled(y: np.ndarray, marker: Any) -> np.ndarray:
     """Tell for each row of `y` whether it has a target other than the `marker`."""
@@ -18,13 +21,12 @@ def is_labeled(y: np.ndarray, marker: Any) -> np.ndarray:
         marked = y == str(marker)
     elif marker == marker:
         marked = y == marker
-    elif y.dtype == object:  # pandas and polars have several spellings of a missing label
-        marked = np.array([v is None or (v == v) is not True for v in y.ravel().tolist()])
     else:
-        marked = y != y
+        marked = is_missing(y)
     return ~marked.reshape(len(y), -1).all(axis=1)
 
 
+@public
 class SemiSupervisedKFold(BaseCrossValidator):
     """K-fold splits with the unlabeled rows in every training fold and in no test fold.
 

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from .._backend import Array, Backend, get_backend
+from .._core.inference import known_cells
 from .._core.network import targets_of
-from .._core.optimizers import SGD
+from .._core.optimizers import SGD, Adam
 from .._core.parameters import Parameters
 from .._core.rows import Rows
 from .._core.training import Objective, Trainer
@@ -20,7 +21,7 @@ from .rules import NON_NEGATIVE
 
 Metrics = dict[str, float]
 _ONLINE_BATCH_SIZE = 32
-_PROBE_ROWS = 256
+_PROBE_ROWS = 48, 256
 _PROBE_ROWS_BESIDE_VALIDATION = 10_000
 _SATURATED_FIELD = 10
 
@@ -37,7 +38,12 @@ def weight_decay_parameter() -> Any:
 class TrainedModel(BaseModel):
     """An estimator with one set of parameters, which one optimizer trains."""
 
-    _optimizer: ClassVar[type[SGD]]
+    def _optimizer(self) -> type[SGD]:
+        return Adam
+
+    def _epochs_for(self, n_updates: float, n_rows: int, least: int, most: int) -> int:
+        """Return the number of epochs that comes nearest to a number of updates."""
+        return int(np.clip(round(n_updates * self.batch_size_ / n_rows), least, most))
 
     def _auto_batch_size(self, n_rows: int) -> int:
         raise NotImplementedError
@@ -74,8 +80,13 @@ class TrainedModel(BaseModel):
 
     def _chance_loss(self, probe: Rows) -> float:
         """Return the loss of ignoring the inputs: here, the variance of what is predicted."""
-        mean = probe.xp.asarray(probe.column_means()[-1])
-        return probe.mean(lambda *batch: ((targets_of(probe.xp, batch) - mean) ** 2).mean(axis=1))
+        xp, mean = probe.xp, probe.xp.asarray(probe.column_means()[-1])
+
+        def squared_distance(targets: Array) -> Array:
+            distances, free = known_cells(xp, targets - mean)
+            return (distances**2).sum(axis=1) / (1 - free).sum(axis=1).clip(min=1)
+
+        return probe.mean(lambda *batch: squared_distance(targets_of(xp, batch)))
 
     def _learn(self, run: Run, name: str = "training") -> None:
         done = getattr(self, "n_iter_", 0)
@@ -84,12 +95,13 @@ class TrainedModel(BaseModel):
         epoch_rows = self._note_rows(run.rows, run.online)
         n_epochs = self._choose_settings(run.rows, run.online)
         trainer = self._trainer(run, n_epochs)
-        size = _PROBE_ROWS if run.validation is None else _PROBE_ROWS_BESIDE_VALIDATION
-        probe = run.rows.sample(size)
-        record = _Record(trainer, self.early_stopping and not run.online)
+        size = int(np.clip(run.rows.n_rows // 4, *_PROBE_ROWS))
+        probe = run.rows.sample(size if run.validation is None else _PROBE_ROWS_BESIDE_VALIDATION)
+        record = _Record(trainer, self.early_stopping and not run.online, n_epochs)
 
         def snapshot() -> TrainedModel:
             model = copy(self)
+            model.history_ = deepcopy(getattr(self, "history_", {}))
             model._keep(record, run)
             return model
 
@@ -151,7 +163,7 @@ class TrainedModel(BaseModel):
         horizon = None if run.online else n_epochs * run.rows.n_rows
         trainer = Trainer(
             self._objective(start.pack(run.rows.xp), run),
-            self._optimizer,
+            self._optimizer(),
             batch_size=self.batch_size_,
             rate=self.learning_rate_,
             decays=self.learning_rate_schedule == "linear",
@@ -167,22 +179,23 @@ class TrainedModel(BaseModel):
         """Make the recorded epochs part of the fitted model."""
         xp, dtype = run.rows.xp, self._state["dtype"]
         self._remember(training=record.trainer.checkpoint())
-        self._store(record.best.map(lambda array: xp.to_numpy(array).astype(dtype)), run)
-        done, earlier = getattr(self, "n_iter_", 0), getattr(self, "history_", {})
-        self.history_ = {
-            name: [
-                *(earlier[name] if name in earlier else [math.nan] * done),
-                *(metrics.get(name, math.nan) for metrics in record.history),
-            ]
-            for name in {**earlier, **(record.history[0] if record.history else {})}
-        }
+        self._store(
+            record.best.map(lambda array: xp.to_numpy(array).astype(dtype, copy=False)), run
+        )
+        done, history = getattr(self, "n_iter_", 0), dict(getattr(self, "history_", {}))
+        for name in {**history, **(record.history[0] if record.history else {})}:
+            values = history[name] if name in history else [math.nan] * done
+            # A copy for each call of partial_fit would take quadratic time.
+            history[name] = values if run.online and len(values) == done else values[:done]
+            history[name] += [metrics.get(name, math.nan) for metrics in record.history]
+        self.history_ = history
         self.n_iter_ = done + len(record.history)
 
     def _check_not_collapsed(self, record: "_Record", probe: Rows) -> None:
         loss = next(iter(record.history[-1 - record.epochs_since_best].values()))
         chance, inputs = self._chance_loss(probe), probe.take(np.arange(min(probe.n_rows, 32)))[0]
-        field = self._first_field(record.best, probe.xp, inputs)
-        saturated = float(abs(field).mean()) > _SATURATED_FIELD
+        field = self._first_field(record.best, probe.xp, known_cells(probe.xp, inputs).values)
+        saturated = float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
         if loss > 10 * chance + 1 or (saturated and loss > 0.95 * chance + 1e-6):
             raise self._divergence("collapsed: it does no better than ignoring its input")
 
@@ -197,8 +210,8 @@ class TrainedModel(BaseModel):
 class _Record:
     """The finished epochs, and the parameters of the best, which may just be the last."""
 
-    def __init__(self, trainer: Trainer, by_validation: bool) -> None:
-        self.trainer, self._by_validation = trainer, by_validation
+    def __init__(self, trainer: Trainer, by_validation: bool, n_epochs: int) -> None:
+        self.trainer, self._by_validation, self._n_epochs = trainer, by_validation, n_epochs
         self.history: list[Metrics] = []
         self.best = trainer.result
         self.epochs_since_best = 0
@@ -208,6 +221,8 @@ class _Record:
         if not (self._by_validation and self.history) or (
             metrics["validation_loss"] < self.history[-self.epochs_since_best]["validation_loss"]
         ):
-            self.best = self.best.viewing(self.trainer.xp.copy(self.trainer.result.flat))
+            self.best = result = self.trainer.result
+            if len(self.history) + 1 < self._n_epochs:  # else nothing will change it
+                self.best = result.viewing(self.trainer.xp.copy(result.flat))
             self.epochs_since_best = 0
         self.history.append(metrics)

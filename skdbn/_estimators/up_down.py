@@ -10,7 +10,6 @@ import numpy as np
 from .._backend import Array, Backend
 from .._core.belief_net import BeliefNet, UpDown
 from .._core.machine import Machine
-from .._core.optimizers import Adam
 from .._core.parameters import Parameters
 from .._core.rows import Rows
 from .._core.training import Objective
@@ -26,8 +25,6 @@ RATE_RULE = "'auto' is ``0.03 / sqrt(n_features)``, at most 0.003."
 @estimator
 class UpDownModel(SampledModel, TrainedModel):
     """Unties `rbms_` into `recognition_rbms_` and `generative_rbms_`, which share the top."""
-
-    _optimizer = Adam
 
     learning_rate: float | str = parameter(
         default="auto",
@@ -50,7 +47,7 @@ class UpDownModel(SampledModel, TrainedModel):
         return int(np.clip(n_rows // 20, 32, 200))
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        return int(np.clip(round(2000 * self.batch_size_ / n_rows), 5, 20))
+        return self._epochs_for(2000, n_rows, 5, 20)
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         return min(0.003, 0.03 / math.sqrt(n_inputs))
@@ -83,7 +80,7 @@ class UpDownModel(SampledModel, TrainedModel):
 
     def _input_factor(self, xp: Backend) -> Array:
         """Return what turns scaled rows into states; Gaussian deviations stay as they are."""
-        return xp.asarray(getattr(self.rbms_[0], "variances_", np.ones(1)) ** -0.5)
+        return xp.asarray(1 / self.rbms_[0]._deviations())
 
     def _top_rbm(self) -> Any:
         """Return a copy of the top RBM that samples as this estimator says."""
@@ -108,7 +105,7 @@ class UpDownModel(SampledModel, TrainedModel):
             [*map(_with_weights, self.rbms_, machines), top] for machines in host[:2]
         )
         for first in (self.recognition_rbms_[0], self.generative_rbms_[0]):
-            first._remember(**{key: self._state[key] for key in ("statistics", "scaling")})
+            self._share_inputs(first)
 
     def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         xp = probe.xp

@@ -1,0 +1,148 @@
+"""Time every public method beside scikit-learn's, or else beside the matrix products.
+
+Names narrow the run down: estimators, methods, shapes, float32 or float64, dense or sparse.
+"""
+
+import itertools
+import time
+import timeit
+import tracemalloc
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn import neural_network
+from sklearn.base import BaseEstimator, clone
+
+import skdbn
+
+from .data import grey, load
+from .speed import peak_rate
+
+REPEATS = 3
+ESTIMATORS = [n for n in skdbn.__all__ if issubclass(getattr(skdbn, n), BaseEstimator)]
+SHAPES = {"1": 1, "10": 10, "150": 150, "60000": 60_000, "wide": 1000}
+WIDE = 20_000
+METHODS = [
+    *("fit", "partial_fit", "transform", "inverse_transform", "predict", "predict_proba"),
+    *("predict_log_proba", "score", "score_samples", "free_energy", "energy", "gibbs"),
+    *("sample_hidden", "sample_visible", "sample", "pseudo_likelihood", "log_partition"),
+]
+#: One epoch of each phase, and the extras that the peers lack switched off where they cost work.
+SETTINGS = {
+    "n_components": 256,
+    "hidden_layer_sizes": (256, 256),
+    "batch_size": 100,
+    **dict.fromkeys(["n_iter", "pretrain_n_iter", "joint_n_iter"], 1),
+}
+PLAIN_NET = {"pretrain_n_iter": 0, "dropout": 0, "input_dropout": 0}
+NET = {"hidden_layer_sizes": (256, 256), "activation": "logistic", "batch_size": 100, "max_iter": 1}
+PEERS = {
+    "BernoulliRBM": neural_network.BernoulliRBM(256, batch_size=100, n_iter=1),
+    "DBNClassifier": neural_network.MLPClassifier(**NET),
+    "DBNRegressor": neural_network.MLPRegressor(**NET),
+}
+
+
+def rows(shape, dtype, container):
+    """Return MNIST, or random words; at least enough rows to fit a model on."""
+    n_rows = max(SHAPES[shape], 150)
+    if shape == "wide":
+        X = np.random.default_rng(0).random((n_rows, WIDE), np.float32) < 0.003
+    else:
+        X = grey(load("mnist")["X_train"][:n_rows])
+    X = X.astype(dtype)
+    return csr_array(X) if container == "sparse" else X, np.arange(n_rows) % 10
+
+
+def build(name, device):
+    model = getattr(skdbn, name)(device=device, random_state=0)
+    settings = SETTINGS | (PLAIN_NET if name in PEERS else {})
+    settings |= {"n_components": 8} if name == "BoltzmannMachine" else {}
+    return model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()})
+
+
+def call(model, method, X, y):
+    """Return a function that calls the method once, or None if that makes no sense."""
+    one_class = len(y) == 1 and hasattr(model, "classes_")
+    if not hasattr(model, method) or (method == "fit" and one_class):
+        return None
+    function = getattr(clone(model) if method == "fit" else model, method)
+    if method in ("inverse_transform", "sample_visible", "energy"):
+        H = model.transform(X)
+        return partial(function, X, H) if method == "energy" else partial(function, H)
+    if method == "sample":
+        return partial(function, len(y), n_steps=2)
+    if method == "log_partition":
+        return partial(function, n_steps=20, n_chains=64)
+    if method == "partial_fit":  # a user's loop keeps NumPy's BLAS busy as well
+        square = np.ones((128, 128), np.float32)
+        return lambda: (function(X, y), square @ square)
+    return partial(function, X, y) if method in ("fit", "score") else partial(function, X)
+
+
+def best_seconds(functions, n_rounds):
+    """Time the functions in turn; a quick one many times over, and a slow one once."""
+    start = time.perf_counter()
+    functions[0]()
+    if (first := time.perf_counter() - start) > 1 and len(functions) == 1:
+        return [first]
+    number = max(1, int(0.05 / first))
+    rounds = [
+        [timeit.timeit(f, number=number) / number for f in functions] for _ in range(n_rounds)
+    ]
+    return np.min(rounds, axis=0)
+
+
+def peak_megabytes(function):
+    """Return the peak of memory beyond the result."""
+    tracemalloc.start()
+    result = function()
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    del result
+    return (peak - kept) / 1e6
+
+
+def one_pass(model, X):
+    """Count the multiply-adds of one pass up through the weights."""
+    first, *upper = model._upward_weights()
+    cells = getattr(X, "nnz", X.size)
+    return cells * first.shape[1] + X.shape[0] * sum(matrix.size for matrix in upper)
+
+
+def run(names, device, n_rounds):
+    warnings.simplefilter("ignore")
+    axes = [[*SHAPES], ["float32", "float64"], ["dense", "sparse"], ESTIMATORS, METHODS]
+    if unknown := set(names).difference(*axes):
+        raise SystemExit(f"Unknown names: {sorted(unknown)}")
+    *cases, estimators, methods = ([v for v in axis if v in names] or axis for axis in axes)
+    rates = {dtype: peak_rate(device, dtype) for dtype in cases[1]}
+    for shape, dtype, container in itertools.product(*cases):
+        print(f"\n{shape} rows, {dtype}, {container}", flush=True)
+        X, y = rows(shape, dtype, container)
+        given = X[: SHAPES[shape]], y[: SHAPES[shape]]
+        for name in estimators:
+            if (name, shape) == ("BoltzmannMachine", "wide"):  # it would have 400 million weights
+                continue
+            models = [build(name, device), *([clone(PEERS[name])] if name in PEERS else [])]
+            for model in models:
+                model.fit(X[:1000], y[:1000])
+            for method in methods:
+                # scikit-learn's score_samples is another quantity.
+                rivals = models[: 1 if method == "score_samples" else 2]
+                if not (ours := call(models[0], method, *given)):
+                    continue
+                if method.startswith("score") and hasattr(models[0], "log_partition"):
+                    models[0].log_partition(n_steps=2, n_chains=2)
+                theirs = [f for f in (call(peer, method, *given) for peer in rivals[1:]) if f]
+                seconds, *peer_seconds = best_seconds([ours, *theirs], n_rounds)
+                limit = one_pass(models[0], given[0]) / rates[dtype]
+                print(
+                    f"  {name + '.' + method:46} {1000 * seconds:9.2f} ms",
+                    f"{peak_megabytes(ours):6.1f} MB",
+                    f"{limit / seconds:5.0%} of one pass at the limit",
+                    *(f"{peer / seconds:6.2f}x scikit-learn" for peer in peer_seconds),
+                    flush=True,
+                )

@@ -1,0 +1,85 @@
+"""The training of one hidden layer over one layer of data."""
+
+import math
+from collections.abc import Iterator
+from typing import ClassVar, cast
+
+import numpy as np
+
+from .._backend import Array
+from .._core.contrastive import Contrastive
+from .._core.inference import MeanField
+from .._core.parameters import Parameters
+from .._core.training import Objective, Trainer
+from .base import Run
+from .declaration import estimator, parameter
+from .density import DensityModel
+from .rules import AUTO, integer, options
+
+_MOST_TEMPERED_WEIGHTS = 30_000
+
+
+@estimator
+class TwoLayerModel(DensityModel):
+    """The chain visible-hidden."""
+
+    _architecture: ClassVar[tuple[str, ...]] = ("n_components", "hidden_units")
+
+    n_components: int = parameter(
+        default=256, rule=integer(1), doc="Number of hidden units.", kw_only=False
+    )
+    batch_size: int | str = parameter(
+        default="auto",
+        rule=integer(1) | AUTO,
+        doc="""Rows per update. 'auto' is a twentieth of the rows, kept within 32 to 100. If
+        a given `n_iter` would make fewer than 6,000 updates, it shrinks, down to 10. In
+        a first `partial_fit` it is 32.""",
+    )
+
+    sampler: str = parameter(
+        default="auto",
+        rule=options("auto", "cd", "pcd", "pt"),
+        doc="""Where the model's samples come from: chains that restart at each batch
+        (contrastive divergence), persistent chains, or persistent chains with parallel
+        tempering over 10 temperatures, at about five times the cost. 'auto' is 'pcd'; but
+        with at most 30,000 weights `fit` tempers in its last fifth, which keeps one mode from
+        taking over. :class:`BernoulliRBM` does so only if `n_iter` is 'auto' too.""",
+    )
+
+    def _epochs(self, trainer: Trainer, run: Run, n_epochs: int, epoch_rows: float) -> Iterator:
+        small = run.rows.width * self.n_components <= _MOST_TEMPERED_WEIGHTS
+        n_tempered = n_epochs // 5 if small and self._may_temper() else 0
+        yield from trainer.epochs(run.rows, n_epochs - n_tempered, epoch_rows)
+        if n_tempered:  # as the rate falls, plain chains freeze in their modes
+            objective = cast(Contrastive, trainer.objective)
+            anchors = self._draw_anchors(objective.machine, run)
+            objective.temper(self._bases(objective.machine, anchors), n_steps=1)
+            yield from trainer.epochs(run.rows, n_tempered, epoch_rows)
+
+    def _may_temper(self) -> bool:
+        return self.sampler == "auto"
+
+    def _useful_updates(self) -> float:
+        """Return the number of updates after which the model would begin to overfit."""
+        return math.inf
+
+    def _auto_batch_size(self, n_rows: int) -> int:
+        size = np.clip(n_rows // 20, 32, 100)
+        if self.n_iter != "auto":  # few epochs need small batches to get anywhere
+            size = np.clip(n_rows * self.n_iter // 6000, 10, size)
+        return int(size)
+
+    def _auto_n_iter(self, n_rows: int) -> int:
+        most_updates, most_epochs = self._state.get("budget", (7000, np.clip(n_rows, 200, 300)))
+        updates = min(self._useful_updates(), most_updates)
+        return self._epochs_for(updates, n_rows, 3, most_epochs)
+
+    def _objective(self, parameters: Parameters, run: Run) -> Objective:
+        return self._contrastive(Contrastive, parameters, run)
+
+    def _parameters(self) -> Parameters:
+        biases = [self.intercept_visible_, self.intercept_hidden_]
+        return Parameters([self.components_.T], biases, self._log_scales())
+
+    def _log_density(self, inference: MeanField, visible: Array) -> Array:
+        return -inference.machine.free_energy([visible], inference.machine.odd)
