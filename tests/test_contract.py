@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import skdbn
-from skdbn import DBNClassifier, DBNTransformer, GaussianRBM
+from skdbn import DBNClassifier, DBNTransformer, GaussianRBM, RBMImputer
 
 from .helpers import (
     ESTIMATORS,
@@ -34,9 +34,10 @@ MINIBATCHES = "Weights change how often a row is drawn, which repeats do not mat
 
 @estimator_checks.parametrize_with_checks(
     [small(kind, n_iter=3 if not hasattr(kind, "predict") else 40) for kind in ESTIMATORS],
-    expected_failed_checks=lambda _: {
+    expected_failed_checks=lambda model: {
         f"check_sample_weight_equivalence_on_{data}_data": MINIBATCHES
         for data in ("dense", "sparse")
+        if not isinstance(model, RBMImputer)  # it returns complete rows as they are
     },
 )
 @pytest.mark.filterwarnings("default")

@@ -9,10 +9,17 @@ from sklearn.metrics import log_loss, recall_score
 
 from skdbn import BernoulliRBM, DBNTransformer, GaussianRBM
 
-from .helpers import binary_states, every_classifier, every_estimator, partial_fit, small
+from .helpers import (
+    binary_states,
+    every_classifier,
+    every_estimator,
+    every_learner,
+    partial_fit,
+    small,
+)
 
 
-@every_estimator
+@every_learner
 def test_a_seed_fixes_the_result_and_spares_the_global_generator(kind, digits, device):
     before = np.random.get_state()[1:3]  # noqa: NPY002
     first, second, other = (

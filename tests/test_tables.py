@@ -137,6 +137,11 @@ def test_an_unseen_category_counts_as_missing():
         rbm.partial_fit(unseen)
 
 
+def test_look_alike_categories_get_a_warning():
+    with pytest.warns(UserWarning, match="'sex' has both 'Male ' and 'male'"):
+        small(MixedRBM).fit(X.assign(sex=["Male ", *X["sex"][1:]]))
+
+
 def test_a_first_chunk_of_one_row():
     table, rbm = X.astype(dict.fromkeys(TEXT, "category")), small(MixedRBM)
     rbm.partial_fit(table[:1]).partial_fit(table[1:])

@@ -169,5 +169,9 @@ class BernoulliRBM(BaseRBM):
             return pseudo_likelihood(machine, self._complete(xp, states), states == states)
 
         return self._map_inputs(
-            xp, lambda xp, V: pseudo_likelihood(machine, xp.copy(V)), X, machine.sizes[1], with_gaps
+            xp,
+            lambda xp, V: pseudo_likelihood(machine, xp.copy(V)),
+            X,
+            max(machine.sizes),
+            with_gaps,
         )

@@ -72,9 +72,9 @@ class TableModel(BaseModel):
         self._remember(ties=count_ties(data) + self._state.get("ties", 0))
         types = self._state["column_types"]
         if fault := first_non_count(data, np.flatnonzero(np.equal(types, "count"))):
-            names = self._state.get("frame", {}).get("columns", range(len(types)))
+            name, value = self._column_names()[fault[0]], fault[1]
             raise ValueError(
-                f"Column {names[fault[0]]!r} holds {fault[1]}, but column_types makes it a count: "
+                f"Column {name!r} holds {value}, but column_types makes it a count: "
                 "a whole number from 0 up."
             )
         return MixedScaling.of(statistics, types, [len(known or ()) for known in table.categories])

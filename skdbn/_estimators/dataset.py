@@ -116,8 +116,11 @@ def has_gaps(X: Any) -> bool:
     values = X if isinstance(X, np.ndarray) else X.data
     if values.dtype.kind != "f" or np.isfinite(values).all():
         return False
-    if np.isinf(values).any():
-        raise ValueError("X contains infinity. Replace it by a number, or by NaN for a gap.")
+    if (infinite := np.isinf(values)).any():
+        column = infinite.any(axis=0).argmax() if values is X else X.indices[infinite.argmax()]
+        raise ValueError(
+            f"X contains infinity, in column {column}. Replace it by a number, or by NaN for a gap."
+        )
     return True
 
 

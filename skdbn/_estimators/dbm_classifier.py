@@ -116,6 +116,9 @@ class DBMClassifier(NetClassifier, DBMSettings):
     def _gap_model(self) -> Any:
         return self.dbm_
 
+    def _widest(self) -> int:
+        return max(super()._widest(), len(self.coefs_[0]))
+
     def _extension(self, xp: Backend) -> Callable[[Array], Array]:
         if len(self._fitted_sizes()) < 2:
             return super()._extension(xp)

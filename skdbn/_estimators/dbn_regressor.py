@@ -62,8 +62,8 @@ class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
     n_iter: int | str = parameter(
         default="auto",
         rule=integer(0) | AUTO,
-        doc="""Epochs of fine-tuning. 'auto' makes 6,000 updates, in 30 to 150 epochs; under 200 rows
-        it is 100, and the automatic `learning_rate` is doubled.""",
+        doc="""Epochs of fine-tuning. 'auto' makes 6,000 updates, in 30 to 150 epochs; under 200
+        rows it is 100, and the automatic `learning_rate` is doubled.""",
     )
     weight_decay: float | str = parameter(
         default="auto",

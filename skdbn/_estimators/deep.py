@@ -78,6 +78,10 @@ class DeepModel(AnyVisibleUnits):
     def _fitted_sizes(self) -> list[int]:
         raise NotImplementedError
 
+    def _widest(self) -> int:
+        """Return the most cells that a row takes up in any dense layer."""
+        return max(self._fitted_sizes())
+
     def _layer_histories(self) -> dict[str, Any]:
         return {f"pretraining, layer {n}": rbm.history_ for n, rbm in enumerate(self.rbms_)}
 
@@ -110,7 +114,7 @@ class DeepModel(AnyVisibleUnits):
             outputs = [inputs := layer(inputs) for layer in layers[: wanted.stop]]
             return xp.lib.concatenate(outputs, axis=1) if len(wanted) > 1 else outputs[-1]
 
-        return self._map_inputs(xp, features, X, max(sizes))
+        return self._map_inputs(xp, features, X, self._widest())
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the features of `output_layer`, by one pass upward that does not sample.

@@ -36,6 +36,11 @@ def mean_score(scores: np.ndarray, sample_weight: Any) -> float:
     return float(np.average(scores.astype(float), weights=sample_weight))
 
 
+def _widest(machine: Machine) -> int:
+    """Return the size of the widest dense layer; couplings make the first one dense."""
+    return max(machine.sizes if machine.couplings else machine.sizes[1:])
+
+
 class DensityModel(GenerativeModel):
     """A machine whose first layer the data fills, and no other."""
 
@@ -67,7 +72,7 @@ class DensityModel(GenerativeModel):
             return compute
 
         return self._map_inputs(
-            xp, infer(False), X, max(machine.sizes[1:]), lambda *block: infer(True)(*block)
+            xp, infer(False), X, _widest(machine), lambda *block: infer(True)(*block)
         )
 
     def _log_density(self, inference: MeanField, visible: Array) -> Array:
@@ -89,7 +94,7 @@ class DensityModel(GenerativeModel):
             bound = self._mean_field(machine, gaps=True).bound(known)
             return bound - (1 - known.free) @ xp.asarray(jacobians)
 
-        return self._map_inputs(xp, complete, X, max(machine.sizes[1:]), with_gaps)
+        return self._map_inputs(xp, complete, X, _widest(machine), with_gaps)
 
     def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         xp = probe.xp

@@ -145,7 +145,7 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
 
     def _last_fields(self, X: ArrayLike) -> np.ndarray:
         xp, X = self._inputs(X)
-        network, extend, width = self._network(xp), self._extension(xp), max(self._fitted_sizes())
+        network, extend, width = self._network(xp), self._extension(xp), self._widest()
         return self._map_inputs(xp, lambda _, inputs: network.last_field(extend(inputs)), X, width)
 
     def _layers(self, xp: Backend) -> list[Layer]:

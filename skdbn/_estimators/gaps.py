@@ -15,7 +15,7 @@ from .visible_units import RBMS, AnyVisibleUnits
 _SMALL_RBM_UNITS = 32
 _SMALL_RBM_ROWS = 2000
 #: Updates and epochs at most: for complete data, where the RBM may never be needed, or not.
-_BUDGETS = {False: (100, 20), True: (3000, 100)}
+_BUDGETS = {False: (100, 20), True: (1500, 60)}
 
 
 def complete_rows(model: Any, run: Run) -> Run:
@@ -67,7 +67,7 @@ class TrainedOnCompletedRows(CompletingModel, TrainedModel):
     def _learn_small_rbm(self, run: Run) -> None:
         rbm, gaps = copy(self._state.get("gap_rbm")), run.rows.gaps
         if rbm is None:
-            rbm = RBMS[self.visible_units_](_SMALL_RBM_UNITS, sampler="pcd")
+            rbm = RBMS[self.visible_units_](_SMALL_RBM_UNITS, sampler="cd", n_gibbs_steps=1)
             rbm.set_params(random_state=self._state["seed"])._begin()
         elif run.online and not gaps and rbm._state["n_rows"] >= _SMALL_RBM_ROWS:
             return

@@ -197,7 +197,7 @@ class MachineModel(SampledModel, TrainedModel):
             return np.hstack([xp.to_numpy(states[layer]) for layer in layers])
 
         numbers = rows.some(_N_ANCHORS)
-        blocks = xp.row_blocks(len(numbers), 1 + rows.width // 8)
+        blocks = xp.row_blocks(len(numbers), 1 + rows.width // 2)
         return np.vstack([draw(*rows.take(numbers[block])) for block in blocks])
 
     def _draws_data(self) -> bool:
@@ -243,12 +243,16 @@ class MachineModel(SampledModel, TrainedModel):
             self.variances_ = np.exp(2 * log_scale[: self._n_real()])
         if not hasattr(self, "random_state_"):
             self.random_state_ = np.random.RandomState(self._state["seed"])
+        self._remember(cache={})
+        few_rows = run.online and run.rows.n_rows < _N_ANCHORS // 16
+        if few_rows and len(self._state.get("anchors", ())) == _N_ANCHORS and self.n_iter_ % 4:
+            return  # most small chunks need not renew the anchors
         xp = run.rows.xp.spawn(1)
         anchors = self._draw_anchors(Machine(xp, self._units(), parameters.map(xp.asarray)), run)
         anchors = anchors > 0.5 if self._units()[1].n_states(1) == 2 else anchors.astype(np.float32)
         if run.online and "anchors" in self._state:
             anchors = np.concatenate([anchors, self._state["anchors"]])[:_N_ANCHORS]
-        self._remember(anchors=anchors, cache={})
+        self._remember(anchors=anchors)
 
     def _seed(self, random_state: Any) -> int:
         """Draw a seed for one call: by default the next of the model's own."""

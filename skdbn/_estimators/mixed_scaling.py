@@ -92,7 +92,8 @@ class MixedScaling(NamedTuple):
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the states for a block of coded rows; NaN stays NaN."""
-        states = np.subtract(dense(X)[:, self.columns], self.shift).astype(precision(X), copy=False)
+        states = dense(X).take(self.columns, axis=1).astype(precision(X), copy=False)
+        states -= self.shift
         states /= np.where(self.scale > 0, self.scale, np.inf)
         counts = self._counts
         tops = np.concatenate([np.ones(self.n_binary), self.n_trials / self.scale[counts]])

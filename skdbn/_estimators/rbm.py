@@ -18,11 +18,11 @@ from .two_layers import TwoLayerModel
 class BaseRBM(TwoLayerModel):
     """Passes between the visible and the hidden layer, and their energies."""
 
-    def _on_visible(self, X: ArrayLike, compute: Any, seed: int = 0) -> np.ndarray:
+    def _on_visible(self, X: ArrayLike, compute: Any, seed: int = 0, width: int = 0) -> np.ndarray:
         """Call ``compute(machine, visible_states)`` on blocks of the user's rows."""
         xp, X = self._inputs(X, seed)
-        machine = self._machine(xp)
-        return self._map_inputs(xp, lambda xp, V: compute(machine.on(xp), V), X, machine.sizes[1])
+        machine, width = self._machine(xp), max(width, len(self.components_))
+        return self._map_inputs(xp, lambda xp, V: compute(machine.on(xp), V), X, width)
 
     def _check_hidden(self, H: ArrayLike) -> np.ndarray:
         self._check_fitted()
@@ -123,7 +123,7 @@ class BaseRBM(TwoLayerModel):
         def step(machine: Machine, V: Array) -> Array:
             return machine.sample(0, [None, machine.sample(1, [V])])
 
-        states = self._on_visible(v, step, self._seed(random_state))
+        states = self._on_visible(v, step, self._seed(random_state), self._n_visible)
         return self._in_user_units(states, drawn=True)
 
     def energy(self, X: ArrayLike, H: ArrayLike) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The way in for the user's rows: checks, coding and scaling. And the way out again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -126,9 +126,13 @@ class ReadingModel(SavedModel):
         mixed = "table" in self._state
         return len(self._state["scaling"]["columns"]) if mixed else self.n_features_in_
 
+    def _column_names(self) -> Sequence:
+        frame = self._state.get("frame")
+        return frame["columns"] if frame else range(self.n_features_in_)
+
     def _unit_names(self) -> list[str]:
         """Name each visible unit by its column, and by its category if it has one."""
-        names = self._state.get("frame", {}).get("columns", range(self.n_features_in_))
+        names = self._column_names()
         if not (table := self._table()):
             return [*map(str, names)]
         scaling = self._training_scaling()

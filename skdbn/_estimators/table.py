@@ -1,6 +1,7 @@
 """A table's columns as numbers: which of them have categories, and which cannot be modeled."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -77,6 +78,19 @@ def _refuse_unlikely_categories(column: Column, values: set) -> None:
         )
 
 
+def _warn_of_look_alikes(column: Column, values: set) -> None:
+    seen: dict[str, str] = {}
+    for text in sorted(value for value in values if isinstance(value, str)):
+        plain = unicodedata.normalize("NFKC", text).strip().casefold()
+        if (twin := seen.setdefault(plain, text)) != text:
+            warnings.warn(
+                f"Column {column.name!r} has both {twin!r} and {text!r}, which count as two "
+                f"categories. If they are one, spell them alike; if not, name it in column_types.",
+                stacklevel=2,
+            )
+            return
+
+
 def _categories(column: Column, declared: str | None, online: bool) -> list | None:
     """Return a column's sorted categories, or None if it is to be read as numbers."""
     _refuse_times(column)
@@ -87,6 +101,7 @@ def _categories(column: Column, declared: str | None, online: bool) -> list | No
         values |= set(column.dtype.get("categories", ()))
     elif declared is None:
         _refuse_unlikely_categories(column, values)
+        _warn_of_look_alikes(column, values)
     if len(values) > (limit := 2 if declared == "binary" else MOST_CATEGORIES):
         raise ValueError(
             f"Column {column.name!r} has {len(values)} categories, and its limit is {limit}. "
