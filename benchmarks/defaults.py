@@ -201,20 +201,14 @@ def layers(seed, **ours):
 def ising(seed, **ours):
     """Recovery of the couplings of a random 12-unit model from 50,000 exact samples."""
     rng, pairs = np.random.default_rng(seed), np.triu_indices(12, 1)
-    upper = np.triu(rng.normal(size=(12, 12)), 1)
     states = np.arange(2**12)[:, None] >> np.arange(12) & 1
-    logits = ((states @ upper) * states).sum(axis=1) + states @ rng.normal(size=12)
-    X = rng.choice(states, 50_000, p=np.exp(logits - logsumexp(logits)))
-    model, seconds = timed(BoltzmannMachine(0, **ours).fit, X)
-    both = upper[pairs], model.visible_couplings_[pairs]
-    yield (
-        "couplings",
-        {
-            "% correlation": 100 * np.corrcoef(both)[0, 1],
-            "slope": np.polyfit(*both, 1)[0],
-            "s": seconds,
-        },
-    )
+    for deviation in (0.5, 1):
+        upper = np.triu(rng.normal(0, deviation, (12, 12)), 1)
+        logits = ((states @ upper) * states).sum(axis=1) + states @ rng.normal(0, deviation, 12)
+        X = rng.choice(states, 50_000, p=np.exp(logits - logsumexp(logits)))
+        both = upper[pairs], BoltzmannMachine(0, **ours).fit(X).visible_couplings_[pairs]
+        figures = {"% correlation": 100 * np.corrcoef(both)[0, 1], "slope": np.polyfit(*both, 1)[0]}
+        yield f"parameters of deviation {deviation}", figures
 
 
 def iris(seed, **ours):

@@ -179,6 +179,13 @@ def test_no_default_layer_dies_or_saturates():
         assert 0.05 < layer.mean() < 0.95 and np.quantile(layer.std(axis=0), 0.1) > 0.05
 
 
+def test_a_sparsity_target_reaches_every_layer(digits):
+    model = small(
+        DBMTransformer, sparsity_target=0.1, n_iter=60, learning_rate=0.1, output_layer="all"
+    )
+    assert_allclose(model.fit_transform(digits[0]).mean(axis=0), 0.1, atol=0.05)
+
+
 def test_real_inputs_get_a_density(wine):
     X = wine[0][:, [0, 6]]
     model = DBMTransformer((6, 4), random_state=0).fit(X)

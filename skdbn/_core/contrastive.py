@@ -141,14 +141,14 @@ class Contrastive(Objective):
         n_rows, target = batch[0].shape[0], self.sampling.sparsity_target
         stack, shares = self._stack(n_rows)
         self._fill(stack, batch)
-        pulls = [target - state[-n_rows:].mean(axis=0) for state in stack[1::2]] if target else []
+        pulls = [target - stack[layer][-n_rows:].mean(axis=0) for layer in self._hidden if target]
         shares = shares * scale
         if row_weights is not None:
             shares[:-n_rows] *= row_weights.mean() if self.sampling.persistent else row_weights
             shares[-n_rows:] *= row_weights
             scale = scale * row_weights.mean()
         self._weigh(stack, shares, out)
-        for layer, pull in zip(self.machine.odd, pulls, strict=False):
+        for layer, pull in zip(self._hidden, pulls, strict=False):
             out.add_to_bias(layer, pull * (_SPARSITY_WEIGHT * scale))
 
     def _weigh(self, stack: States, shares: Array, out: Step) -> None:

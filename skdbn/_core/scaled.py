@@ -10,7 +10,7 @@ from .machine import Machine, States
 from .rows import Batch
 from .steps import Step
 
-_RESTART_SHARE = 0.2
+_RESTART_SHARE = 0.1
 
 
 class Scaled(Contrastive):
@@ -73,6 +73,7 @@ class Scaled(Contrastive):
         change[self._n_learned :] = 0
         if self._n_learned:
             room = self._least_log_scales - self._log_scales[: self._n_learned]
+            room = room.clip(max=0.02)  # a floor that has risen is reached in small steps
             self.xp.lib.maximum(change[: self._n_learned], room, out=change[: self._n_learned])
             step.weights[0] -= self.machine.weights[0] * change[:, None]
             step.biases[0] -= self._centered_bias() * change

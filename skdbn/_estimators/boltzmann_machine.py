@@ -73,7 +73,8 @@ class BoltzmannMachine(DensityModel):
     learning_rate: float | str = parameter(
         default="auto",
         rule=NON_NEGATIVE | AUTO,
-        doc="First step size of Adam. 'auto' is ``0.15 / sqrt(n_units)``, at most 0.05.",
+        doc="""First step size of Adam. 'auto' is the least of 0.05, ``0.15 / sqrt(n_units)`` and
+        ``5 / sqrt(n_samples)``.""",
     )
     batch_size: int | str = parameter(
         default="auto",
@@ -113,7 +114,8 @@ class BoltzmannMachine(DensityModel):
         return self._epochs_for(3000, n_rows, 5, 80)
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
-        return min(0.05, 0.15 / math.sqrt(n_inputs + self.n_components))
+        n_units, n_rows = n_inputs + self.n_components, self._state["n_rows"]
+        return min(0.05, 0.15 / math.sqrt(n_units), 5 / math.sqrt(n_rows))
 
     def _auto_weight_decay(self, n_rows: int) -> float:
         return min((self.n_features_in_ + self.n_components) / n_rows, 0.5)

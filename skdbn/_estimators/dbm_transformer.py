@@ -23,9 +23,9 @@ from .dataset import precision
 from .declaration import estimator, parameter
 from .deep import hidden_layer_sizes_parameter, lift_rows
 from .density import DensityModel, mean_field_steps_parameter
-from .machine_model import SampledModel
 from .pretrained import PretrainedModel
 from .rules import AUTO, NON_NEGATIVE, integer
+from .sampled import SampledModel
 
 _MEAN_ROWS = 2000
 

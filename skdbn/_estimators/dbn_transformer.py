@@ -18,9 +18,9 @@ from .bernoulli_rbm import BernoulliRBM, input_range_parameter
 from .declaration import estimator, parameter, parameters_of
 from .deep import DeepModel, Layer, lift_rows, upward_layers
 from .gaps import complete_rows
-from .machine_model import SampledModel
 from .rbm import BaseRBM
 from .rules import AUTO, NON_NEGATIVE, Rule, integer, is_sequence, options, several
+from .sampled import SampledModel
 from .scaled_layer import variance_parameter
 from .up_down import RATE_RULE, UpDownModel
 from .visible_units import RBMS

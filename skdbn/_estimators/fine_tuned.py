@@ -88,6 +88,9 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
         units = [kind for kind, _ in [*self._hidden_layers(), self._output()]]
         return Network(xp, units, parameters or self._parameters().map(xp.asarray))
 
+    def _can_be_tuned(self) -> bool:
+        return bool(getattr(self, "rbms_", None))  # the other layers start at random
+
     def _extension(self, xp: Backend) -> Layer:
         """Return the function from scaled rows to the net's inputs."""
         return lambda inputs: inputs

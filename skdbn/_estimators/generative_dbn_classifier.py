@@ -19,10 +19,10 @@ from .declaration import estimator, parameter, parameters_of
 from .deep import Layer, hidden_layer_sizes_parameter, lift_rows, upward_layers
 from .discriminative_rbm import DiscriminativeRBMClassifier, LabeledMachine
 from .gaps import TrainedOnCompletedRows
-from .machine_model import SampledModel
 from .pretrained import PretrainedModel
 from .progress import Progress
 from .rules import POSITIVE, is_sequence, options
+from .sampled import SampledModel
 from .trained import Metrics, TrainedModel
 from .up_down import UpDownModel
 
@@ -83,9 +83,6 @@ class GenerativeDBNClassifier(
     generative_weight: float = parameter(
         default=0.01, rule=POSITIVE, doc="Weight of the generative term in the hybrid objective."
     )
-
-    def _can_be_tuned(self) -> bool:
-        return len(getattr(self, "rbms_", [])) >= len(self._sizes())
 
     def _skips_pretraining(self) -> bool:
         return False  # there is no model without an RBM for each layer

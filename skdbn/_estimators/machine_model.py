@@ -13,57 +13,19 @@ from .._core.parameters import Parameters
 from .._core.rows import Rows
 from .._core.tempering import base_fields, cluster_means
 from .._core.units import Units
-from .base import BaseModel, Run, draw_seed
+from .base import Run, draw_seed
 from .declaration import estimator, parameter
-from .rules import AUTO, FLAG, FRACTION, NONE, integer, options
+from .rules import options
+from .sampled import SampledModel
 from .trained import TrainedModel
+from .variances import VarianceModel
 
 _N_ANCHORS = 512
 _GAP_STEPS = 20
-_LEAST_VARIANCE = 1e-3
-
-
-def sampler_parameter(default: str) -> Any:
-    """Declare `sampler`."""
-    return parameter(
-        default=default,
-        rule=options("cd", "pcd", "pt"),
-        doc="""Where the model's samples come from: chains that restart at each batch
-        (contrastive divergence), persistent chains, or persistent chains with parallel
-        tempering over 10 temperatures, at about five times the cost.""",
-    )
 
 
 @estimator
-class SampledModel(BaseModel):
-    """The parameters of training by sampling."""
-
-    sampler: str = sampler_parameter("pcd")
-    n_gibbs_steps: int = parameter(default=1, rule=integer(1), doc="Gibbs steps per update.")
-    n_chains: int | str = parameter(
-        default="auto",
-        rule=integer(1) | AUTO,
-        doc="Number of persistent chains. 'auto' is the batch size, as it always is for 'cd'.",
-    )
-    center: bool = parameter(
-        default=True,
-        rule=FLAG,
-        doc="Take the gradient in units whose means are subtracted, which learns faster.",
-    )
-    average: bool = parameter(
-        default=True,
-        rule=FLAG,
-        doc="Keep a running average of the weights, over about the last tenth of training.",
-    )
-    sparsity_target: float | None = parameter(
-        default=None,
-        rule=FRACTION | NONE,
-        doc="Mean activity towards which each hidden unit's bias is pulled.",
-    )
-
-
-@estimator
-class MachineModel(SampledModel, TrainedModel):
+class MachineModel(SampledModel, TrainedModel, VarianceModel):
     """A machine of which the data fills the first layer, and a label the third.
 
     `_state` holds those layers' `means`, and `anchors`: states of the other layers, side
@@ -83,36 +45,6 @@ class MachineModel(SampledModel, TrainedModel):
     def _n_mean_field_steps(self) -> int:
         """Return the steps that infer the hidden layers; 0 where that is exact."""
         return 0
-
-    def _n_real(self) -> int:
-        """Return how many visible units have a variance, if any has. They come first."""
-        return self._state["scaling"].get("n_real", self._n_visible)
-
-    def _least_variances(self) -> np.ndarray:
-        """Return the floor under each of those.
-
-        In a mixed layer ties raise it, or a column of ratings would become a row of spikes.
-        """
-        floors = np.full(self._n_real(), _LEAST_VARIANCE)
-        if "ties" not in self._state:
-            return floors
-        ties, pairs = self._state["ties"][:, self._state["scaling"]["columns"][: len(floors)]]
-        return np.sqrt(ties / pairs.clip(min=1)).clip(floors, 0.5)
-
-    def _deviations(self) -> np.ndarray:
-        """Return for each visible unit what divides a training row into its state."""
-        deviations, variances = np.ones(self._n_visible), getattr(self, "variances_", [])
-        deviations[: len(variances)] = np.sqrt(variances)
-        return deviations
-
-    def _log_scales(self) -> list[np.ndarray]:
-        return [np.log(self._deviations())] if hasattr(self, "variances_") else []
-
-    def _scaling(self) -> Any:
-        scaling = self._training_scaling()
-        if hasattr(self, "variances_"):
-            return scaling._replace(scale=scaling.scale * self._deviations())
-        return scaling
 
     def _machine(self, xp: Backend) -> Machine:
         return Machine(xp, self._units(), self._parameters().map(xp.asarray))

@@ -141,7 +141,7 @@ class PretrainedModel(DeepModel, TrainedModel):
 
     def _can_be_tuned(self) -> bool:
         """Tell whether an interrupted pretraining got far enough to give a model."""
-        return bool(getattr(self, "rbms_", None))
+        return len(getattr(self, "rbms_", [])) >= len(self._sizes())
 
     def _skips_pretraining(self) -> bool:
         return _same(self.pretrain_n_iter, 0)

@@ -18,10 +18,10 @@ from .base import Run
 from .dataset import Dataset, dense, precision
 from .declaration import estimator, parameter
 from .frames import Column, build, columns_of, has_objects, holds_integers, library_of
-from .machine_model import sampler_parameter
 from .mixed_rbm import MixedLayerModel
 from .reading import as_table
 from .rules import AUTO, FLAG, NON_NEGATIVE, Rule, integer
+from .sampled import sampler_parameter
 from .statistics import Statistics, choose_visible_units
 from .table import Table
 

@@ -15,8 +15,8 @@ from .._core.rows import Rows
 from .._core.training import Objective
 from .base import Run
 from .declaration import estimator, parameter, parameters_of
-from .machine_model import SampledModel
 from .rules import AUTO, NON_NEGATIVE, integer
+from .sampled import SampledModel
 from .trained import Metrics, TrainedModel, weight_decay_parameter
 
 RATE_RULE = "'auto' is ``0.03 / sqrt(n_features)``, at most 0.003."
