@@ -76,7 +76,8 @@ class DBNRegressor(RegressorMixin, SupervisedModel, FineTunedModel):
         return self._epochs_for(6000, n_rows, 30, 100 if n_rows < _FEW_ROWS else 150)
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
-        return super()._auto_learning_rate(n_inputs) * (1 + (self._state["n_rows"] < _FEW_ROWS))
+        hurried = self.n_iter == "auto" and self._state["n_rows"] < _FEW_ROWS
+        return super()._auto_learning_rate(n_inputs) * (2 if hurried else 1)
 
     def _auto_weight_decay(self, n_rows: int) -> float:
         return min(100 / n_rows, 0.3)

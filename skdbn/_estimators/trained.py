@@ -196,7 +196,8 @@ class TrainedModel(BaseModel):
         chance, inputs = self._chance_loss(probe), probe.take(np.arange(min(probe.n_rows, 32)))[0]
         field = self._first_field(record.best, probe.xp, known_cells(probe.xp, inputs).values)
         saturated = float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
-        if loss > 10 * chance + 1 or (saturated and loss > 0.95 * chance + 1e-6):
+        leeway = 10 if record.trainer.optimizer_steps >= 10 else 1000  # first steps may overshoot
+        if loss > leeway * (chance + 0.1) or (saturated and loss > 0.95 * chance + 1e-6):
             raise self._divergence("collapsed: it does no better than ignoring its input")
 
     def _divergence(self, what: str) -> ValueError:
