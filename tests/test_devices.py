@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from skdbn import BernoulliRBM, DBNClassifier
+from skdbn import BernoulliRBM, BoltzmannMachine, DBNClassifier
 from skdbn._backend import get_backend
 
 from .helpers import every_estimator, partial_fit, small
@@ -23,6 +23,8 @@ METHODS = ["transform", "predict_proba", "free_energy", "score_samples", "pseudo
 def test_deterministic_methods_agree(kind, digits, torch_device):
     X, y = digits[0].astype(np.float32), digits[1]
     model = partial_fit(small(kind, device=torch_device).fit(sparse.csr_array(X), y), X, y)
+    if kind is BoltzmannMachine:  # its log Z is an estimate, which the twin is to share
+        model.log_partition(n_steps=5)
     twin = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
     for method in filter(lambda name: hasattr(model, name), METHODS):
         result = getattr(model, method)(X)
@@ -78,7 +80,7 @@ def test_a_model_from_a_device_predicts_without_pytorch(digits, torch_device):
     program = """
 import pickle, sys
 import pytest
-import skdbn
+from skdbn import DBNClassifier
 assert "torch" not in sys.modules
 sys.modules["torch"] = None
 model, X, expected = pickle.load(sys.stdin.buffer)

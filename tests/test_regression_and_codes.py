@@ -58,5 +58,7 @@ def test_codes_reconstruct_better_than_pca(digits, device):
 
 
 def test_a_first_step_that_overshoots_is_no_collapse(wine):
-    model = DBNRegressor(n_iter=1, batch_size=200, learning_rate=0.03, pretrain_n_iter=0, random_state=0)
+    model = DBNRegressor(
+        n_iter=1, batch_size=200, learning_rate=0.03, pretrain_n_iter=0, random_state=0
+    )
     assert model.fit(*wine).history_["loss"][0] > 11

@@ -49,7 +49,7 @@ class Machine:
 
     def on(self, xp: Backend) -> "Machine":
         """Return this machine with another random stream of its device."""
-        return Machine(xp, self.units, self.parameters)
+        return self if xp is self.xp else Machine(xp, self.units, self.parameters)
 
     def given(self, visible: Array) -> "Machine":
         """Return the layers above the first, whose field becomes a bias for each row."""

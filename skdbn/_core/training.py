@@ -110,8 +110,8 @@ class Trainer:
         return self.objective.state | self.optimizer.state | unaveraged
 
     def checkpoint(self) -> dict[str, Any]:
-        """Return, as host data, what `resume` needs beside the `result`."""
-        saved = {name: self.xp.to_numpy(x).copy() for name, x in self._lasting_arrays().items()}
+        """Return, as host data, what `resume` needs beside the `result`; it is not a copy."""
+        saved = {name: self.xp.to_numpy(x) for name, x in self._lasting_arrays().items()}
         steps = self.optimizer_steps if self.horizon is None else 0
         return {"rows_seen": self.rows_seen, "optimizer_steps": steps, **saved}
 

@@ -8,16 +8,23 @@ from .._backend import Array, Backend
 
 
 def map_rows(
-    xp: Backend, compute: Callable[[Backend, slice], Array], n_rows: int, width: int
+    xp: Backend,
+    compute: Callable[[Backend, slice], Array],
+    n_rows: int,
+    width: int,
+    finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> np.ndarray:
-    """Gather the results for all rows; each block has a random stream of its own."""
+    """Gather the results for all rows, after `finish` on the host.
+
+    Each block has a random stream of its own.
+    """
     blocks = xp.row_blocks(n_rows, width)
     if len(blocks) == 1:
-        return xp.to_numpy(compute(xp, blocks[0]))
+        return finish(xp.to_numpy(compute(xp, blocks[0])))
     results: dict[str, np.ndarray] = {}
 
     def fill(block: slice) -> None:
-        part = xp.to_numpy(compute(xp.spawn(block.start), block))
+        part = finish(xp.to_numpy(compute(xp.spawn(block.start), block)))
         if not results:  # the first block to finish shows the shape
             results.setdefault("whole", np.empty((n_rows, *part.shape[1:]), part.dtype))
         results["whole"][block] = part

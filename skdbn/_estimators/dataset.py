@@ -114,14 +114,14 @@ def dense(X: Any) -> Any:
 def has_gaps(X: Any) -> bool:
     """Tell whether a block of numbers has NaN cells, and refuse infinite ones."""
     values = X if isinstance(X, np.ndarray) else X.data
-    if values.dtype.kind != "f" or np.isfinite(values).all():
+    if values.dtype.kind != "f" or np.isfinite(np.vdot(values, values)):  # the quickest pass
         return False
     if (infinite := np.isinf(values)).any():
         column = infinite.any(axis=0).argmax() if values is X else X.indices[infinite.argmax()]
         raise ValueError(
             f"X contains infinity, in column {column}. Replace it by a number, or by NaN for a gap."
         )
-    return True
+    return bool(np.isnan(values).any())
 
 
 def precision(X: Any) -> np.dtype:

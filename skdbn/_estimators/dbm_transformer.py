@@ -18,7 +18,6 @@ from .._core.scaled import Scaled
 from .._core.training import Objective
 from .._core.units import UNITS, Units
 from .base import Run
-from .blockwise import map_rows
 from .dataset import precision
 from .declaration import estimator, parameter
 from .deep import hidden_layer_sizes_parameter, lift_rows
@@ -222,4 +221,4 @@ class DBMTransformer(DBMSettings, PretrainedModel, DensityModel):
             machine.sweep(states, [*reversed(range(height))] * inference.n_steps, sample=False)
             return states[0]
 
-        return self._in_user_units(map_rows(xp, descend, len(features), max(machine.sizes)))
+        return self._map_outputs(xp, descend, len(features), self._widest())

@@ -12,7 +12,6 @@ from .._core.public import public
 from .._core.rows import Rows
 from .._core.units import UNITS, Units
 from .base import Run
-from .blockwise import map_rows
 from .dataset import dense, has_gaps, precision
 from .declaration import estimator, parameter
 from .deep import hidden_layer_sizes_parameter
@@ -113,8 +112,7 @@ class DBNAutoencoder(FineTunedModel):
                 outputs = network.output(layer, outputs)
             return outputs
 
-        width = max(self._n_visible, *self._fitted_sizes())
-        return self._in_user_units(map_rows(xp, decode, len(states), width))
+        return self._map_outputs(xp, decode, len(states), self._widest())
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """Return minus the mean squared reconstruction error per row, in the units of `X`.

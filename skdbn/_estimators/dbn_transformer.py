@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._backend import Backend
+from .._backend import Array, Backend, get_backend
 from .._core.public import public
 from .base import Run
 from .belief_net import UnlabeledBeliefNet
 from .bernoulli_rbm import BernoulliRBM, input_range_parameter
+from .dataset import precision
 from .declaration import estimator, parameter, parameters_of
 from .deep import DeepModel, Layer, lift_rows, upward_layers
 from .gaps import complete_rows
@@ -93,7 +93,9 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         NON_NEGATIVE, "First step size: of SGD for a BernoulliRBM, of Adam for the others."
     )
     batch_size: int | str | Sequence = per_layer_parameter(integer(1), "Rows per update.")
-    n_iter: int | str | Sequence = per_layer_parameter(integer(0), "Epochs for each layer.")
+    n_iter: int | str | Sequence = per_layer_parameter(
+        integer(0), "Epochs for each layer. Above the first, small data gets 130 in place of 200."
+    )
     weight_decay: float | str | Sequence = per_layer_parameter(
         NON_NEGATIVE, "The weights shrink by ``learning_rate * weight_decay`` per update."
     )
@@ -244,6 +246,13 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         X : ndarray of shape (n_samples, n_features)
         """
         height, states = self._top_features(H)
-        for rbm in reversed(self.generative_rbms_[:height]):
-            states = copy(rbm).set_params(device=self.device).inverse_transform(states)
-        return states
+        xp = get_backend(self.device, precision(states))
+        machines = [rbm._machine(xp) for rbm in self.generative_rbms_[:height]]
+
+        def descend(xp: Backend, rows: slice) -> Array:
+            means = xp.asarray(states[rows])
+            for machine in reversed(machines):
+                means = machine.mean(0, [None, means])
+            return means
+
+        return self.generative_rbms_[0]._map_outputs(xp, descend, len(states), self._widest())

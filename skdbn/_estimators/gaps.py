@@ -72,7 +72,10 @@ class TrainedOnCompletedRows(CompletingModel, TrainedModel):
         elif run.online and not gaps and rbm._state["n_rows"] >= _SMALL_RBM_ROWS:
             return
         self._share_inputs(rbm.set_params(device=self.device))
-        rbm._remember(budget=_BUDGETS[gaps])
+        n_updates, n_epochs = _BUDGETS[gaps]
+        if self.n_iter != "auto" and not gaps:  # a short fit stays short
+            n_epochs = min(n_epochs, max(self.n_iter, 1))
+        rbm._remember(budget=(n_updates, n_epochs))
         rows = run.rows.sample(_SMALL_RBM_ROWS * (30 if gaps else 1)).inputs()
         rbm._learn(Run(rows, None, Progress(rbm, None, None), run.online))
         self._remember(gap_rbm=rbm)

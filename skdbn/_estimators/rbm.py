@@ -18,11 +18,11 @@ from .two_layers import TwoLayerModel
 class BaseRBM(TwoLayerModel):
     """Passes between the visible and the hidden layer, and their energies."""
 
-    def _on_visible(self, X: ArrayLike, compute: Any, seed: int = 0, width: int = 0) -> np.ndarray:
+    def _on_visible(self, X: ArrayLike, compute: Any, seed: int = 0) -> np.ndarray:
         """Call ``compute(machine, visible_states)`` on blocks of the user's rows."""
         xp, X = self._inputs(X, seed)
-        machine, width = self._machine(xp), max(width, len(self.components_))
-        return self._map_inputs(xp, lambda xp, V: compute(machine.on(xp), V), X, width)
+        machine = self._machine(xp)
+        return self._map_inputs(xp, lambda xp, V: compute(machine.on(xp), V), X, machine.sizes[1])
 
     def _check_hidden(self, H: ArrayLike) -> np.ndarray:
         self._check_fitted()
@@ -34,7 +34,7 @@ class BaseRBM(TwoLayerModel):
             )
         return states
 
-    def _to_visible(self, H: ArrayLike, update: Any, seed: int = 0) -> np.ndarray:
+    def _to_visible(self, H: ArrayLike, update: Any, seed: int = 0) -> Any:
         """Call ``update(machine, 0, states)`` on blocks of hidden states."""
         hidden = self._check_hidden(H)
         xp = get_backend(self.device, precision(hidden), (seed,))
@@ -43,7 +43,8 @@ class BaseRBM(TwoLayerModel):
         def compute(xp: Backend, rows: slice) -> Array:
             return update(machine.on(xp), 0, [None, xp.asarray(hidden[rows])])
 
-        return map_rows(xp, compute, len(hidden), max(machine.sizes))
+        drawn = update is Machine.sample
+        return self._map_outputs(xp, compute, len(hidden), machine.sizes[1], drawn)
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the hidden units' means.
@@ -69,7 +70,7 @@ class BaseRBM(TwoLayerModel):
         -------
         X : ndarray of shape (n_samples, n_features)
         """
-        return self._in_user_units(self._to_visible(H, Machine.mean))
+        return self._to_visible(H, Machine.mean)
 
     def sample_hidden(self, X: ArrayLike, *, random_state: Any = None) -> np.ndarray:
         """Draw hidden states from p(h | x).
@@ -100,8 +101,7 @@ class BaseRBM(TwoLayerModel):
         -------
         X : ndarray of shape (n_samples, n_features)
         """
-        states = self._to_visible(H, Machine.sample, self._seed(random_state))
-        return self._in_user_units(states, drawn=True)
+        return self._to_visible(H, Machine.sample, self._seed(random_state))
 
     def gibbs(self, v: ArrayLike, *, random_state: Any = None) -> np.ndarray:
         """Take one Gibbs step: up to the hidden layer and back.
@@ -120,11 +120,15 @@ class BaseRBM(TwoLayerModel):
             row = np.asarray(v, object if self._table() else None)
             return np.asarray(self.gibbs(row[None], random_state=random_state))[0]
 
-        def step(machine: Machine, V: Array) -> Array:
-            return machine.sample(0, [None, machine.sample(1, [V])])
+        xp, v = self._inputs(v, self._seed(random_state))
+        machine = self._machine(xp)
 
-        states = self._on_visible(v, step, self._seed(random_state), self._n_visible)
-        return self._in_user_units(states, drawn=True)
+        def step(xp: Backend, V: Array) -> Array:
+            local = machine.on(xp)
+            return local.sample(0, [None, local.sample(1, [V])])
+
+        rows = self._map_inputs(xp, step, v, max(machine.sizes), finish=self._unscaling(drawn=True))
+        return self._decoded(rows, drawn=True)
 
     def energy(self, X: ArrayLike, H: ArrayLike) -> np.ndarray:
         """Return E(x, h), such that ``p(x, h) = exp(-E) / Z`` in the units of `X`.

@@ -88,10 +88,21 @@ class ReadingModel(SavedModel):
             return table.decode(rows, frame, means=not drawn)
         return rows if frame is None else build(frame, list(rows.T), [None] * len(rows.T))
 
-    def _in_user_units(self, states: np.ndarray, drawn: bool = False) -> Any:
-        """Return first-layer states as an array, or as the fitted table if they are mixed."""
-        rows = self._scaling().undo(states, states.dtype, drawn)
+    def _unscaling(self, drawn: bool) -> Callable[[np.ndarray], np.ndarray]:
+        """Return the function from a block of first-layer states to coded rows."""
+        scaling = self._scaling()
+        return lambda states: scaling.undo(states, states.dtype, drawn)
+
+    def _decoded(self, rows: np.ndarray, drawn: bool) -> Any:
+        """Return coded rows as they are, or as the fitted table if the first layer is mixed."""
         return self._in_container(rows, drawn) if self._table() else rows
+
+    def _map_outputs(
+        self, xp: Backend, compute: Any, n_rows: int, width: int, drawn: bool = False
+    ) -> Any:
+        """Compute first-layer states block by block, and return them in the user's units."""
+        width = max(width, self._n_visible)
+        return self._decoded(map_rows(xp, compute, n_rows, width, self._unscaling(drawn)), drawn)
 
     def _share_inputs(self, part: "ReadingModel") -> None:
         """Let an inner model read rows as this one does."""
@@ -168,7 +179,13 @@ class ReadingModel(SavedModel):
         raise NotImplementedError
 
     def _map_inputs(
-        self, xp: Backend, compute: Compute, X: Any, width: int, with_gaps: Compute | None = None
+        self,
+        xp: Backend,
+        compute: Compute,
+        X: Any,
+        width: int,
+        with_gaps: Compute | None = None,
+        finish: Any = np.asarray,
     ) -> np.ndarray:
         """Compute on blocks of scaled rows that each need `width` cells of room.
 
@@ -191,7 +208,7 @@ class ReadingModel(SavedModel):
 
         stays_sparse = issparse(X) and scaling.keeps_zeros and xp.keeps_sparse
         width = max(width, X.nnz // X.shape[0] if stays_sparse else self._n_visible)
-        return map_rows(xp, on_block, X.shape[0], width)
+        return map_rows(xp, on_block, X.shape[0], width, finish)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -54,13 +54,17 @@ class Scaling(NamedTuple):
         return not self.shift.any()
 
     @property
+    def _is_identity(self) -> bool:
+        return not self.clip and len(self.scale) == 1 and self.scale[0] == 1 and self.shift[0] == 0
+
+    @property
     def log_jacobians(self) -> np.ndarray:
         """What each unit's log-density loses on the way to the user's units."""
         return np.zeros(1) if self.clip else np.log(np.where(self.scale > 0, self.scale, 1))
 
     def apply(self, X: Any) -> Any:
         """Scale a block of rows, in their own precision. The result may be `X` itself."""
-        if self.keeps_zeros and not self.clip and (self.scale == 1).all():
+        if self._is_identity:
             return X
         dtype = precision(X)
         scale = np.where(self.scale > 0, self.scale, np.inf).astype(dtype)
@@ -79,6 +83,7 @@ class Scaling(NamedTuple):
     def undo(self, states: np.ndarray, dtype: np.dtype, drawn: bool = False) -> np.ndarray:
         """Return rows in the user's units, whether `drawn` or means. `states` is spent."""
         rows = states.astype(dtype, copy=False)
-        rows *= self.scale.astype(dtype)
-        rows += self.shift.astype(dtype)
+        if not self._is_identity:
+            rows *= self.scale.astype(dtype)
+            rows += self.shift.astype(dtype)
         return rows

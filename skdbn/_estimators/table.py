@@ -154,6 +154,8 @@ class Table(NamedTuple):
 
     def decode(self, codes: np.ndarray, frame: dict[str, Any] | None, means: bool) -> Any:
         """Return a table with the fitted types; but `means` of numbers are not rounded."""
+        if frame is None and not any(self.categories):
+            return codes
         columns = [self.values(number, column) for number, column in enumerate(codes.T)]
         pairs = list(zip(self.dtypes, self.categories, strict=True))
         if frame is None and all(dtype["name"] != "object" for dtype in self.dtypes):

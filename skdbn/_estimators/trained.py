@@ -102,7 +102,7 @@ class TrainedModel(BaseModel):
         def snapshot() -> TrainedModel:
             model = copy(self)
             model.history_ = deepcopy(getattr(self, "history_", {}))
-            model._keep(record, run)
+            model._keep(record, run, deepcopy(trainer.checkpoint()))
             return model
 
         # Overflow shows in the metrics, and becomes an error that names its cause.
@@ -175,10 +175,10 @@ class TrainedModel(BaseModel):
             trainer.resume(self._state["training"])
         return trainer
 
-    def _keep(self, record: "_Record", run: Run) -> None:
+    def _keep(self, record: "_Record", run: Run, checkpoint: dict | None = None) -> None:
         """Make the recorded epochs part of the fitted model."""
         xp, dtype = run.rows.xp, self._state["dtype"]
-        self._remember(training=record.trainer.checkpoint())
+        self._remember(training=checkpoint or record.trainer.checkpoint())
         self._store(
             record.best.map(lambda array: xp.to_numpy(array).astype(dtype, copy=False)), run
         )

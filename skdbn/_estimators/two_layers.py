@@ -70,7 +70,9 @@ class TwoLayerModel(DensityModel):
         return int(size)
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        most_updates, most_epochs = self._state.get("budget", (7000, np.clip(n_rows, 200, 300)))
+        on_few_rows = 130 if self._state.get("fixed_scaling") else 200
+        default = 7000, np.clip(n_rows, on_few_rows, 300)
+        most_updates, most_epochs = self._state.get("budget", default)
         updates = min(self._useful_updates(), most_updates)
         return self._epochs_for(updates, n_rows, 3, most_epochs)
 
