@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from numpy.testing import assert_allclose
 
 from skdbn._backend import get_backend
@@ -37,8 +36,10 @@ def train(objective, optimizer, rows, n_epochs, **settings):
     return rows.xp.to_numpy(trainer.result.flat)
 
 
-@pytest.mark.parametrize("ours, theirs", [(WrittenOut, torch.optim.SGD), (Adam, torch.optim.Adam)])
+@pytest.mark.parametrize("ours, theirs", [(WrittenOut, "SGD"), (Adam, "Adam")])
 def test_optimizers_and_linear_decay_match_pytorch(ours, theirs, device):
+    torch = pytest.importorskip("torch")
+    theirs = getattr(torch.optim, theirs)
     xp, target = get_backend(device, float), np.array([3.0, -1.0])
     objective = Bowl(xp, Parameters([], [np.zeros(2)]).pack(xp))
     rows = rows_of(xp, np.tile(target, (100, 1)))
