@@ -4,6 +4,15 @@ from typing import Self
 
 import numpy as np
 
+_PRODUCT_CELLS = 2**21
+
+
+def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    """Add ``a.T @ b`` to `out`; a large one in parts that stay in cache."""
+    n_rows = max(_PRODUCT_CELLS // max(out.shape[1], 1), 1)
+    for start in range(0, len(out), n_rows):
+        out[start : start + n_rows] += a[:, start : start + n_rows].T @ b
+
 
 class DeferredMatrix:
     """The matrix ``base + left.T @ right``, of whose factors `rank` rows are in use.
@@ -39,5 +48,5 @@ class DeferredMatrix:
     def flush(self) -> None:
         """Bring `base` up to date."""
         if self.rank:
-            self.base += self.left[: self.rank].T @ self.right[: self.rank]
+            add_product(self.base, self.left[: self.rank], self.right[: self.rank])
             self.rank = 0

@@ -14,7 +14,7 @@ from scipy.sparse import issparse
 from threadpoolctl import ThreadpoolController
 
 from .base import Array, Backend, Job, Result
-from .deferred import DeferredMatrix
+from .deferred import DeferredMatrix, add_product
 
 _POOL_SIZE = 2**20
 _DEFERRED_RANK = 64
@@ -90,7 +90,7 @@ class NumpyBackend(Backend):
         if isinstance(out, DeferredMatrix):
             out.add_product(a, b)
         else:
-            out += a.T @ b
+            add_product(out, a, b)
 
     @contextmanager
     def deferring(self, matrix: Array, n_rows: int) -> Iterator[Array]:
@@ -161,7 +161,12 @@ class NumpyBackend(Backend):
         return np.log(odds, out=odds)
 
     def bernoulli(self, logits: Array, out: Array) -> None:
-        out[...] = logits > self._logistic(logits.shape)
+        if logits.size > _POOL_SIZE and len(logits) > 1:
+            middle = len(logits) // 2
+            self.bernoulli(logits[:middle], out[:middle])
+            self.bernoulli(logits[middle:], out[middle:])
+        else:
+            out[...] = logits > self._logistic(logits.shape)
 
     def binomial(self, n_trials: Array, chances: Array) -> Array:
         chances = np.nan_to_num(chances)  # a diverged fit has its own error

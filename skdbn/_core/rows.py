@@ -35,6 +35,8 @@ class Rows:
     random: bool = False
     #: Whether the inputs may have NaN cells.
     gaps: bool = False
+    #: The cells that a row has on average, if it is still sparse when loaded.
+    stored_cells: int | None = None
 
     def blocks(self, order: np.ndarray, size: int) -> Iterator[Batch]:
         """Yield the rows in the given order, `size` at a time."""
@@ -53,7 +55,9 @@ class Rows:
             inputs, *targets = self.take(numbers)
             return (convert(inputs), *targets)
 
-        return replace(self, load=load, width=width, sparse=False, resident=False)
+        return replace(
+            self, load=load, width=width, sparse=False, resident=False, stored_cells=None
+        )
 
     def inputs(self) -> Self:
         """Return these rows without their targets."""
@@ -84,13 +88,17 @@ class Rows:
         return self.draw(np.random.default_rng(0), min(self.n_rows, most))
 
     def sample(self, size: int) -> Self:
+        """Return the `subset`, cached."""
+        return self.subset(size).cached()
+
+    def subset(self, size: int) -> Self:
         """Return at most `size` rows that stand for all, always the same ones."""
         if self.n_rows <= size:
-            return self.cached()
+            return self
         numbers = self.some(size)
         subset = replace(self, n_rows=size, weights=None, resident=False)
         subset.load = lambda chosen: self.take(numbers[chosen])
-        return subset.cached()
+        return subset
 
     def column_means(self) -> list[np.ndarray]:
         """Return the weighted mean of the inputs, and of the targets if there are any.

@@ -87,7 +87,8 @@ class Trainer:
     def epochs(self, rows: Rows, n_epochs: int, epoch_rows: float) -> Iterator[int]:
         """Learn from `epoch_rows` of the rows at a time, and yield after each epoch."""
         rng = np.random.default_rng(self.xp.spawn(0, self.rows_seen).seed)
-        n_steps = min(max(_STRIDE_CELLS // (self.batch_size * rows.width), 1), _STRIDE_STEPS)
+        batch_cells = self.batch_size * (rows.stored_cells or rows.width)
+        n_steps = min(max(_STRIDE_CELLS // batch_cells, 1), _STRIDE_STEPS)
         run_stride = self.xp.replayable(self._run_stride)
         self.objective.constrain(self.objective.parameters)
         for epoch in range(n_epochs):

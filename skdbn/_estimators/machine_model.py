@@ -22,6 +22,7 @@ from .variances import VarianceModel
 
 _N_ANCHORS = 512
 _GAP_STEPS = 20
+_MEAN_ROWS = 100_000
 
 
 @estimator
@@ -58,7 +59,7 @@ class MachineModel(SampledModel, TrainedModel, VarianceModel):
 
     def _note_rows(self, rows: Rows, online: bool) -> float:
         epoch_rows = super()._note_rows(rows, online)
-        means = rows.column_means()
+        means = rows.subset(_MEAN_ROWS).column_means()
         if online and "means" in self._state:
             share = min(epoch_rows / self._state["n_rows"], 1)
             old_means = self._state["means"]

@@ -166,7 +166,10 @@ class ReadingModel(SavedModel):
             return tuple(map(xp.asarray, [scaling.apply(data.inputs(numbers)), *targets]))
 
         sparse = issparse(data.X) and xp.keeps_sparse
-        return Rows(xp, len(data), self._n_visible, load, data.weights, sparse, gaps=data.gaps)
+        rows = Rows(xp, len(data), self._n_visible, load, data.weights, sparse, gaps=data.gaps)
+        if sparse and scaling.keeps_zeros:
+            rows.stored_cells = 1 + data.X.nnz // data.X.shape[0]
+        return rows
 
     def _inputs(self, X: Any, seed: int = 0) -> tuple[Backend, Any]:
         """Check rows for inference, and return them with a backend of their precision."""
