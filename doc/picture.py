@@ -20,4 +20,4 @@ lines = [tops, *(rbm.sample(given=tops, random_state=seed) for seed in range(5))
 SamplesDisplay(np.stack(lines)).plot(axes[2])
 for ax, title in zip(axes, ["filters", "samples", "completions"], strict=True):
     ax.set_title(title)
-figure.savefig(Path(__file__).with_name("mnist.png"), dpi=90)
+figure.savefig(Path(__file__).with_name("mnist.png"), dpi=90, bbox_inches="tight")

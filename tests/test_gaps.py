@@ -174,6 +174,11 @@ def test_the_imputer_beats_its_peers_on_penguins():
     assert (filled["species"] == PENGUINS["species"])[gappy["species"].isna()].mean() > 0.9
 
 
+def test_a_tiny_table_is_filled_from_within_its_range():
+    filled = RBMImputer(random_state=0).fit_transform([[1, 0], [np.nan, 1], [3, 1], [9, 0]])
+    assert 1 <= filled[1, 0] <= 9
+
+
 def test_the_imputer_fills_in_pixels():
     X = load_digits().data
     gappy = hide(X, 0.5)

@@ -113,10 +113,8 @@ class BernoulliRBM(BaseRBM):
         mean = self._state["means"][0].clip(0, 1)
         return self._state["n_rows"] / max(mean @ (1 - mean), 0.01)
 
-    def _may_temper(self) -> bool:
-        return (
-            self.sampler == self.n_iter == "auto"
-        )  # else it does the work that scikit-learn's does
+    def _tempered_epochs(self, run: Run, n_epochs: int) -> int:
+        return n_epochs // 5 if self.n_iter == "auto" else 0  # else it works as scikit-learn's does
 
     def _draws_data(self) -> bool:
         # Grey values that vary less than coin tosses do would only shrink the weights.

@@ -112,6 +112,11 @@ class RBMImputer(MixedLayerModel):
     def _auto_weight_decay(self, n_rows: int) -> float:
         return min(1000 / n_rows, 0.2)
 
+    def _random_parameters(self, deviations: list[float], hidden_field: float) -> Parameters:
+        # Over few columns, many strong random units would lead mean-field far from the data.
+        deviation = min(*deviations, 1 / math.sqrt(self.n_components))
+        return super()._random_parameters([deviation], hidden_field)
+
     def _with_gaps(self, X: Any) -> Any:
         """Return the table with `missing_values` turned into gaps."""
         X, marker = as_table(X), self.missing_values

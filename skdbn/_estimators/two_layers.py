@@ -17,6 +17,7 @@ from .density import DensityModel
 from .rules import AUTO, integer, options
 
 _MOST_TEMPERED_WEIGHTS = 30_000
+_LEAST_TEMPERED_CHUNK = 500
 
 
 @estimator
@@ -42,13 +43,14 @@ class TwoLayerModel(DensityModel):
         doc="""Where the model's samples come from: chains that restart at each batch
         (contrastive divergence), persistent chains, or persistent chains with parallel
         tempering over 10 temperatures, at about five times the cost. 'auto' is 'pcd'; but
-        with at most 30,000 weights `fit` tempers in its last fifth, which keeps one mode from
-        taking over. :class:`BernoulliRBM` does so only if `n_iter` is 'auto' too.""",
+        with at most 30,000 weights `fit` tempers in its last fifth, and `partial_fit` in a
+        chunk of 500 rows or more, which keeps one mode from taking over. :class:`BernoulliRBM`
+        tempers only in `fit`, and only if `n_iter` is 'auto' too.""",
     )
 
     def _epochs(self, trainer: Trainer, run: Run, n_epochs: int, epoch_rows: float) -> Iterator:
         small = run.rows.width * self.n_components <= _MOST_TEMPERED_WEIGHTS
-        n_tempered = n_epochs // 5 if small and self._may_temper() else 0
+        n_tempered = self._tempered_epochs(run, n_epochs) if small and self.sampler == "auto" else 0
         yield from trainer.epochs(run.rows, n_epochs - n_tempered, epoch_rows)
         if n_tempered:  # as the rate falls, plain chains freeze in their modes
             objective = cast(Contrastive, trainer.objective)
@@ -56,8 +58,8 @@ class TwoLayerModel(DensityModel):
             objective.temper(self._bases(objective.machine, anchors), n_steps=1)
             yield from trainer.epochs(run.rows, n_tempered, epoch_rows)
 
-    def _may_temper(self) -> bool:
-        return self.sampler == "auto"
+    def _tempered_epochs(self, run: Run, n_epochs: int) -> int:
+        return int(run.rows.n_rows >= _LEAST_TEMPERED_CHUNK) if run.online else n_epochs // 5
 
     def _useful_updates(self) -> float:
         """Return the number of updates after which the model would begin to overfit."""
