@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._backend import Array, Backend
+from .._backend import Array
 from .machine import Clamp, Machine
 from .partition import count_states, list_states
 from .tempering import Ladder
@@ -36,17 +36,12 @@ class Starts:
         states = list_states(machine, machine.odd, numbers)
         return cls(machine, states[1::2], -machine.free_energy(states, machine.even))
 
-    def log_posterior(self, xp: Backend, n_rows: int, clamps: Mapping[int, Clamp]) -> Array:
-        """Return each row's unnormalized log-probability of each candidate."""
-        logits = xp.zeros(n_rows, len(self.candidates[0])) + self.log_prior
-        for layer, clamp in clamps.items():
-            logits += clamp.values @ self._fields[layer].T
-            logits -= (1 - clamp.free) @ self._log_normalizers[layer].T
-        return logits
-
     def pick(self, machine: Machine, n_rows: int, clamps: Mapping[int, Clamp]) -> list[Array]:
         """Return whole states whose carried layers are drawn from the candidates."""
-        choice = self.log_posterior(machine.xp, n_rows, clamps)
+        choice = machine.xp.zeros(n_rows, len(self.candidates[0])) + self.log_prior
+        for layer, clamp in clamps.items():
+            choice += clamp.values @ self._fields[layer].T
+            choice -= (1 - clamp.free) @ self._log_normalizers[layer].T
         Categorical().sample(machine.xp, choice, choice)
         picked = [state[choice.argmax(axis=1)] for state in self.candidates]
         return machine.with_carried(machine.new_states(n_rows), picked)

@@ -116,7 +116,7 @@ class UnlabeledBeliefNet(BeliefNetModel):
             return self._top().score_samples(X)
         xp, rows = self._inputs(X)
         net, first, sizes = self._belief_net(xp), self.generative_rbms_[0], self._fitted_sizes()
-        jacobians = xp.asarray(np.broadcast_to(first._scaling().log_jacobians, self._n_visible))
+        jacobians = xp.asarray(first._log_jacobians())
         n_draws = int(np.clip(2**16 // (self._n_visible * sizes[0]), 16, 256))
         rng = np.random.default_rng(self._state["seed"])
         strata = [rng.random((n_draws, size)).argsort(axis=0) for size in sizes[:-1]]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._backend import Array, Backend
 from .._core import diagnostics
 from .._core.inference import MeanField, known_cells
-from .._core.machine import Machine
+from .._core.machine import Machine, States
 from .._core.parameters import Parameters
 from .._core.partition import LogPartition
 from .._core.rows import Rows
@@ -61,18 +61,16 @@ class DensityModel(GenerativeModel):
         """Return the mean-field values of some hidden layers, side by side."""
         xp, X = self._inputs(X)
         machine = self._machine(xp)
+        inference = self._mean_field(machine)
 
-        def infer(gaps: bool) -> Any:
-            inference = self._mean_field(machine, gaps)
+        def features(states: States) -> Array:
+            return xp.lib.concatenate(states[1:][wanted.start : wanted.stop], axis=1)
 
-            def compute(xp: Backend, visible: Array) -> Array:
-                hidden = inference.states(known_cells(xp, visible) if gaps else visible)[1:]
-                return xp.lib.concatenate(hidden[wanted.start : wanted.stop], axis=1)
-
-            return compute
+        def with_gaps(xp: Backend, visible: Array) -> Array:
+            return features(self._mean_field(machine, gaps=True).states(known_cells(xp, visible)))
 
         return self._map_inputs(
-            xp, infer(False), X, _widest(machine), lambda *block: infer(True)(*block)
+            xp, lambda _, V: features(inference.states(V)), X, _widest(machine), with_gaps
         )
 
     def _log_density(self, inference: MeanField, visible: Array) -> Array:
@@ -84,7 +82,7 @@ class DensityModel(GenerativeModel):
         xp, X = self._inputs(X)
         machine = self._machine(xp)
         inference = self._mean_field(machine)
-        jacobians = np.broadcast_to(self._scaling().log_jacobians, self._n_visible)
+        jacobians = self._log_jacobians()
 
         def complete(xp: Backend, states: Array) -> Array:
             return self._log_density(inference, states) - float(jacobians.sum())

@@ -147,7 +147,7 @@ class BaseRBM(TwoLayerModel):
         (xp, visible), hidden = self._inputs(X), self._check_hidden(H)
         check_consistent_length(visible, hidden)
         machine, scaling = self._machine(xp), self._scaling()
-        jacobians = np.broadcast_to(scaling.log_jacobians, self._n_visible)
+        jacobians = self._log_jacobians()
 
         def compute(xp: Backend, rows: slice) -> Array:
             states = [xp.asarray(scaling.apply(visible[rows])), xp.asarray(hidden[rows])]

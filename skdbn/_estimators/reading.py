@@ -137,6 +137,10 @@ class ReadingModel(SavedModel):
         mixed = "table" in self._state
         return len(self._state["scaling"]["columns"]) if mixed else self.n_features_in_
 
+    def _log_jacobians(self) -> np.ndarray:
+        """Return what each visible unit's log-density loses on the way to the user's units."""
+        return np.broadcast_to(self._scaling().log_jacobians, self._n_visible)
+
     def _column_names(self) -> Sequence:
         frame = self._state.get("frame")
         return frame["columns"] if frame else range(self.n_features_in_)
@@ -199,10 +203,10 @@ class ReadingModel(SavedModel):
 
         def on_block(xp: Backend, block: slice) -> Array:
             rows = X[block]
-            if not has_gaps(rows):
-                return compute(xp, xp.asarray(scaling.apply(rows)))
-            states = scaling.apply(rows)
+            gaps, states = has_gaps(rows), scaling.apply(rows)
             result = compute(xp, xp.asarray(states))
+            if not gaps:
+                return result
             incomplete = np.flatnonzero(np.isnan(states.sum(axis=1)))
             for part in xp.row_blocks(len(incomplete), max(width, self._n_visible)):
                 numbers = incomplete[part]
