@@ -17,10 +17,10 @@ REPEATS = 1
 
 
 def fit(model, *data):
-    """Fit, and return the first figure of a result."""
-    start = time.perf_counter()
+    """Fit, and return the time that it took."""
+    start, cpu_start = time.perf_counter(), time.process_time()
     model.fit(*data)
-    return {"fit seconds": time.perf_counter() - start}
+    return {"seconds": time.perf_counter() - start, "CPU seconds": time.process_time() - cpu_start}
 
 
 def likelihood(name, model):
