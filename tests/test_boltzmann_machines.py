@@ -127,7 +127,7 @@ def test_the_mean_gradient_is_mean_field_minus_exact_statistics(sizes, sampler, 
     )
     objective = (Coupled if couplings else Contrastive)(machine, sampling, means)
     if sampler == "pt":
-        objective.temper([xp.normal(2, size) for size in sizes], 1)
+        objective.temper([xp.normal(2, size) for size in sizes])
     sampled = mean_gradient(objective, [np.tile(V, (500, 1))], 0 if sampler == "cd" else 10, 12)
 
     def statistics(states, shares):

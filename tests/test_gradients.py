@@ -93,7 +93,7 @@ def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center
         else Contrastive(machine, sampling, means)
     )
     if sampler == "pt":
-        objective.temper([machine.xp.normal(2, size) for size in machine.sizes], 1)
+        objective.temper([machine.xp.normal(2, size) for size in machine.sizes])
     repeated = [np.tile(part, (400, 1)) for part in batch]
     sampled = mean_gradient(objective, repeated, burn_in=0 if sampler == "cd" else 8, n_draws=25)
     exact = finite_differences(objective, lambda p: log_likelihood(kinds, batch, p))

@@ -72,6 +72,7 @@ class Hybrid(Contrastive):
         self.terms = terms
         samples = terms.generative or terms.unlabeled
         self._sampled = Step(self.xp, self.parameters) if samples else None
+        self.stirring_period = self.stirring_period if samples else None
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         self.gradient_predicting_from(batch[0], batch, scale, out)

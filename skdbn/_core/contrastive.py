@@ -1,13 +1,15 @@
 """The likelihood gradient of a machine: clamped minus free statistics."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from .._backend import Array, Backend
 from .inference import MeanField, known_cells
+from .jumps import Jumps
 from .machine import Machine, States
 from .parameters import Parameters
 from .rows import Batch
@@ -17,6 +19,7 @@ from .training import Objective
 
 _GAP_MEAN_FIELD_STEPS, _GAP_SWEEPS = 2, 4
 _N_RUNGS = 10
+_SWEEPS_PER_JUMP = 16
 _OFFSET_RATE = 0.2
 _SPARSITY_WEIGHT = 4
 _SPECTRAL_LIMIT = 0.98
@@ -54,6 +57,9 @@ class Contrastive(Objective):
         self.offsets = self.means if sampling.center else []
         self.chains = machine.new_states(sampling.n_chains)
         self._ladder: Ladder | None = None
+        self._jump_is_due = False
+        if sampling.persistent:
+            self.stirring_period = math.ceil(_SWEEPS_PER_JUMP / sampling.n_gibbs_steps)
         self._stacks: dict[int, tuple[list[Array], Array]] = {}
         self._hidden = machine.layers[1:] if sampling.n_mean_field_steps else machine.odd
         self.state |= {f"chains_{layer}": self.chains[layer] for layer in machine.carried}
@@ -65,9 +71,9 @@ class Contrastive(Objective):
         for layer, state in zip(self.machine.carried, carried, strict=True):
             self.chains[layer][...] = state[picks]
 
-    def temper(self, bases: Sequence[Array], n_steps: int) -> None:
-        """From now on, advance the chains by `n_steps` of parallel tempering from `bases`."""
-        self.sampling = replace(self.sampling, n_gibbs_steps=n_steps)
+    def temper(self, bases: Sequence[Array]) -> None:
+        """Advance the chains by parallel tempering from `bases`, in place of jumps."""
+        self.stirring_period = None
         self._ladder = ladder = Ladder(self.machine, bases, self.sampling.n_chains, _N_RUNGS)
         ladder.start(self.chains)
         self.state |= {f"ladder_{layer}": ladder.states[layer] for layer in self.machine.carried}
@@ -133,6 +139,12 @@ class Contrastive(Objective):
         self._advance(chains)
         settled = sampling.n_mean_field_steps or not sampling.persistent
         self._settle(free if settled else stack, chains)
+        if self._jump_is_due:
+            Jumps(machine, data).move(chains)
+            self._jump_is_due = False
+
+    def stir(self) -> None:
+        self._jump_is_due = True
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         self._contrast(batch, scale, out)

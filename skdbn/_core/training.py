@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ _AVERAGE_POWER = 9
 
 class Objective(ABC):
     """Something to maximize over packed `parameters`, one batch at a time."""
+
+    #: The steps from one call of `stir` to the next, if it wants any.
+    stirring_period: int | None = None
 
     def __init__(self, xp: Backend, parameters: Parameters) -> None:
         self.xp = xp
@@ -45,6 +49,9 @@ class Objective(ABC):
         """Take `share` of every weight away."""
         for weights in self.parameters.weights:
             weights *= 1 - share
+
+    def stir(self) -> None:  # noqa: B027
+        """Have the next step move its chains farther than usual."""
 
     def end_stride(self) -> None:  # noqa: B027
         """Do upkeep that can wait for a few steps."""
@@ -89,18 +96,21 @@ class Trainer:
         rng = np.random.default_rng(self.xp.spawn(0, self.rows_seen).seed)
         batch_cells = self.batch_size * (rows.stored_cells or rows.width)
         n_steps = min(max(_STRIDE_CELLS // batch_cells, 1), _STRIDE_STEPS)
-        run_stride = self.xp.replayable(self._run_stride)
+        plain, stirred = (self.xp.replayable(partial(self._run_stride, s)) for s in (False, True))
+        period = self.objective.stirring_period
         self.objective.constrain(self.objective.parameters)
         for epoch in range(n_epochs):
             order = rows.draw(rng, epoch_rows)
             plan = self.xp.asarray(self._plan(len(order), n_steps))
             with self.xp.training():
                 for stride, block in enumerate(rows.blocks(order, n_steps * self.batch_size)):
-                    run_stride(plan[stride * n_steps : (stride + 1) * n_steps], *block)
+                    steps = plan[stride * n_steps : (stride + 1) * n_steps]
+                    self.optimizer_steps += len(steps)
+                    due = period and self.optimizer_steps % period < len(steps)
+                    (stirred if due else plain)(steps, *block)
                     self.objective.constrain(self.objective.parameters)
             self.objective.constrain(self.result)
             self.rows_seen += len(order)
-            self.optimizer_steps += len(plan)
             yield epoch
 
     def _lasting_arrays(self) -> dict[str, Array]:
@@ -143,10 +153,12 @@ class Trainer:
         scales = self.optimizer.scales(rates, fullness, self.optimizer_steps)
         return np.column_stack([scales, shrink, blend])
 
-    def _run_stride(self, plan: Array, *block: Array) -> None:
+    def _run_stride(self, stirs: bool, plan: Array, *block: Array) -> None:
         objective, step, current = self.objective, self._step, self.objective.parameters
         with step.in_a_row(objective.n_factor_rows(self.batch_size)):
             for number in range(len(plan)):
+                if stirs and number % (objective.stirring_period or 1) == 0:
+                    objective.stir()
                 rows = slice(number * self.batch_size, (number + 1) * self.batch_size)
                 objective.gradient(tuple(part[rows] for part in block), plan[number, 0], step)
                 self.optimizer.step(step.flat, plan[number, 1])

@@ -113,9 +113,6 @@ class BernoulliRBM(BaseRBM):
         mean = self._state["means"][0].clip(0, 1)
         return self._state["n_rows"] / max(mean @ (1 - mean), 0.01)
 
-    def _tempered_epochs(self, run: Run, n_epochs: int) -> int:
-        return n_epochs // 5 if self.n_iter == "auto" else 0  # else it works as scikit-learn's does
-
     def _draws_data(self) -> bool:
         # Grey values that vary less than coin tosses do would only shrink the weights.
         if self.sampler != "auto" or self._state.get("fixed_scaling"):

@@ -157,7 +157,7 @@ class MachineModel(SampledModel, TrainedModel, VarianceModel):
         objective = kind(machine, sampling, [*map(machine.xp.asarray, means)], **settings)
         objective.start_chains(self._carried(machine, anchors[:n_chains]))
         if self.sampler == "pt":
-            objective.temper(self._bases(machine, anchors), self.n_gibbs_steps)
+            objective.temper(self._bases(machine, anchors))
         return objective
 
     def _bases(self, machine: Machine, anchors: np.ndarray) -> list[Array]:

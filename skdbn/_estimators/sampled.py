@@ -11,10 +11,12 @@ def sampler_parameter(default: str) -> Any:
     """Declare `sampler`."""
     return parameter(
         default=default,
-        rule=options("cd", "pcd", "pt"),
-        doc="""Where the model's samples come from: chains that restart at each batch
-        (contrastive divergence), persistent chains, or persistent chains with parallel
-        tempering over 10 temperatures, at about five times the cost.""",
+        rule=options(*dict.fromkeys([default, "cd", "pcd", "pt"])),
+        doc="""Where the model's samples come from. 'cd' (contrastive divergence) restarts its
+        chains at each batch. 'pcd' keeps them, and after every 16 Gibbs steps offers each a
+        jump to another cluster. 'pt' keeps them at 10 temperatures, at about five times the
+        cost."""
+        + (" 'auto' is 'pcd'." if default == "auto" else ""),
     )
 
 

@@ -1,7 +1,6 @@
 """The epochs of one model: settings, history, early stopping and resuming."""
 
 import math
-from collections.abc import Iterator
 from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
@@ -108,7 +107,7 @@ class TrainedModel(BaseModel):
 
         # Overflow shows in the metrics, and becomes an error that names its cause.
         with run.progress.task(name, n_epochs) as progress, np.errstate(all="ignore"):
-            epochs = self._epochs(trainer, run, n_epochs, epoch_rows)
+            epochs = trainer.epochs(run.rows, n_epochs, epoch_rows)
             try:
                 for epoch in range(n_epochs):
                     context = progress.begin_epoch()
@@ -127,10 +126,6 @@ class TrainedModel(BaseModel):
             if record.history and not run.online:
                 self._check_not_collapsed(record, probe)
             self._keep(record, run)
-
-    def _epochs(self, trainer: Trainer, run: Run, n_epochs: int, epoch_rows: float) -> Iterator:
-        """Train, and yield after each epoch."""
-        return trainer.epochs(run.rows, n_epochs, epoch_rows)
 
     def _note_rows(self, rows: Rows, online: bool) -> float:
         """Note the rows, and return how many an epoch draws: one per mean weight."""

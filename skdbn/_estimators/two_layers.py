@@ -1,8 +1,7 @@
 """The training of one hidden layer over one layer of data."""
 
 import math
-from collections.abc import Iterator
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,14 +9,12 @@ from .._backend import Array
 from .._core.contrastive import Contrastive
 from .._core.inference import MeanField
 from .._core.parameters import Parameters
-from .._core.training import Objective, Trainer
+from .._core.training import Objective
 from .base import Run
 from .declaration import estimator, parameter
 from .density import DensityModel
-from .rules import AUTO, integer, options
-
-_MOST_TEMPERED_WEIGHTS = 30_000
-_LEAST_TEMPERED_CHUNK = 500
+from .rules import AUTO, integer
+from .sampled import sampler_parameter
 
 
 @estimator
@@ -36,30 +33,7 @@ class TwoLayerModel(DensityModel):
         a given `n_iter` would make fewer than 6,000 updates, it shrinks, down to 10. In
         a first `partial_fit` it is 32.""",
     )
-
-    sampler: str = parameter(
-        default="auto",
-        rule=options("auto", "cd", "pcd", "pt"),
-        doc="""Where the model's samples come from: chains that restart at each batch
-        (contrastive divergence), persistent chains, or persistent chains with parallel
-        tempering over 10 temperatures, at about five times the cost. 'auto' is 'pcd'; but
-        with at most 30,000 weights `fit` tempers in its last fifth, and `partial_fit` in a
-        chunk of 500 rows or more, which keeps one mode from taking over. :class:`BernoulliRBM`
-        tempers only in `fit`, and only if `n_iter` is 'auto' too.""",
-    )
-
-    def _epochs(self, trainer: Trainer, run: Run, n_epochs: int, epoch_rows: float) -> Iterator:
-        small = run.rows.width * self.n_components <= _MOST_TEMPERED_WEIGHTS
-        n_tempered = self._tempered_epochs(run, n_epochs) if small and self.sampler == "auto" else 0
-        yield from trainer.epochs(run.rows, n_epochs - n_tempered, epoch_rows)
-        if n_tempered:  # as the rate falls, plain chains freeze in their modes
-            objective = cast(Contrastive, trainer.objective)
-            anchors = self._draw_anchors(objective.machine, run)
-            objective.temper(self._bases(objective.machine, anchors), n_steps=1)
-            yield from trainer.epochs(run.rows, n_tempered, epoch_rows)
-
-    def _tempered_epochs(self, run: Run, n_epochs: int) -> int:
-        return int(run.rows.n_rows >= _LEAST_TEMPERED_CHUNK) if run.online else n_epochs // 5
+    sampler: str = sampler_parameter("auto")
 
     def _useful_updates(self) -> float:
         """Return the number of updates after which the model would begin to overfit."""
