@@ -105,7 +105,9 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
         weights, biases = parameters.weights, parameters.biases
         sizes = [self._n_visible, *(n for _, n in [*self._hidden_layers(), self._output()])]
         for n_in, n_out in pairwise(sizes[len(weights) :]):
-            weights.append(rng.normal(0, np.sqrt(2 / (n_in + n_out)), (n_in, n_out)))
+            weights.append(rng.random((n_in, n_out), np.float32))
+            weights[-1] -= 0.5
+            weights[-1] *= math.sqrt(24 / (n_in + n_out))  # Glorot's variance
             biases.append(np.zeros(n_out))
         if self._state["hidden_units"] == "rectified":
             self._wake_units(parameters, run)
