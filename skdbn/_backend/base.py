@@ -63,6 +63,10 @@ class Backend(ABC):
         """Make an array of zeros."""
 
     @abstractmethod
+    def empty(self, *shape: int) -> Array:
+        """Make an array that is about to be overwritten."""
+
+    @abstractmethod
     def copy(self, x: Array) -> Array:
         """Copy an array; a sparse one becomes dense."""
 
@@ -110,7 +114,10 @@ class Backend(ABC):
         """Return ``log(1 + exp(x))``, and write its derivative into `slope`."""
 
     def softplus_sums(self, x: Array, shifts: Array, slope: Array = None) -> Array:
-        """Sum `softplus` over each row of `x` plus each row of `shifts`."""
+        """Sum `softplus` over each row of `x` plus each row of `shifts`.
+
+        The sums for one row of `x` may all be off by one constant.
+        """
         return self.softplus(x[:, None, :] + shifts, slope).sum(axis=2)
 
     @abstractmethod

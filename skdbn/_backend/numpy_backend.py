@@ -68,6 +68,9 @@ class NumpyBackend(Backend):
         start = -room.ctypes.data % _CACHE_LINE // room.itemsize
         return room[start : start + size].reshape(shape)
 
+    def empty(self, *shape: int) -> Array:
+        return np.empty(shape, self.dtype)
+
     def copy(self, x: Array) -> Array:
         return x.toarray() if issparse(x) else x.copy()
 
@@ -135,13 +138,16 @@ class NumpyBackend(Backend):
     def softplus_sums(self, x: Array, shifts: Array, slope: Array = None) -> Array:
         if abs(shifts).max() > 20:
             return super().softplus_sums(x, shifts, slope)
-        # exp(x + shift) factors, so only the logarithm is taken once for every pair.
-        odds = np.multiply(np.exp(x.clip(-40, 40))[:, None, :], np.exp(shifts), out=slope)
-        total = odds + 1
+        # 1 + exp(x + shift) is 1 + exp(x) times a ratio between 1 and exp(shift). That takes
+        # no exponential for each pair, and one logarithm serves a product of four.
+        against, factors = np.exp(-x.clip(-40, 40))[:, None, :], np.exp(shifts)
+        ratios = against + factors
         if slope is not None:
-            slope /= total
-        sums = np.log(total, out=total).reshape(-1, x.shape[1]) @ np.ones(x.shape[1], self.dtype)
-        return sums.reshape(len(x), -1) + (x - 40).clip(min=0).sum(axis=1, keepdims=True)
+            np.divide(factors, ratios, out=slope)
+        ratios *= 1 / (1 + against)
+        rest = x.shape[1] % 4
+        products = ratios[..., rest:].reshape(*ratios.shape[:2], 4, -1).prod(axis=2)
+        return np.log(products, out=products).sum(axis=2) + np.log(ratios[..., :rest]).sum(axis=2)
 
     def uniform(self, *shape: int) -> Array:
         return self._generator.random(shape, self.dtype)

@@ -74,6 +74,9 @@ class TorchBackend(Backend):
     def zeros(self, *shape: int) -> Array:
         return torch.zeros(shape, **self._like)
 
+    def empty(self, *shape: int) -> Array:
+        return torch.empty(shape, **self._like)
+
     def copy(self, x: Array) -> Array:
         return x.clone(memory_format=torch.contiguous_format)
 

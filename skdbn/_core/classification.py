@@ -17,7 +17,7 @@ def input_field(machine: Machine, inputs: Array) -> Array:
 
 def _blocks(machine: Machine, field: Array) -> list[slice]:
     """Cut rows so that their fields for all labels stay in cache."""
-    return machine.xp.row_blocks(len(field), 8 * machine.sizes[1] * machine.sizes[2])
+    return machine.xp.row_blocks(len(field), machine.sizes[1] * machine.sizes[2])
 
 
 def _scores(machine: Machine, field: Array, means: Array = None) -> Array:
@@ -28,7 +28,7 @@ def _scores(machine: Machine, field: Array, means: Array = None) -> Array:
 
 def _posterior(machine: Machine, field: Array) -> tuple[Array, Array]:
     """Return p(y | x), and E[h | x, y] for every label."""
-    means = machine.xp.zeros(len(field), machine.sizes[2], machine.sizes[1])
+    means = machine.xp.empty(len(field), machine.sizes[2], machine.sizes[1])
     probabilities = _scores(machine, field, means)
     machine.units[2].mean(machine.xp, probabilities)
     return probabilities, means

@@ -39,7 +39,10 @@ class Units(ABC):
     def log_normalizer_sums(
         self, xp: Backend, field: Array, shifts: Array, mean: Array = None
     ) -> Array:
-        """Sum `log_normalizer` over each row of `field` plus each row of `shifts`."""
+        """Sum `log_normalizer` over each row of `field` plus each row of `shifts`.
+
+        The sums for one row of `field` may all be off by one constant.
+        """
         return self.log_normalizer(xp, field[:, None, :] + shifts, mean).sum(axis=2)
 
     def energy(self, xp: Backend, state: Array) -> Array:
