@@ -8,6 +8,7 @@ import time
 import timeit
 import tracemalloc
 import warnings
+from copy import copy
 from functools import partial
 
 import numpy as np
@@ -78,6 +79,8 @@ def call(model, method, X, y):
         return partial(function, n_steps=20, n_chains=64)
     if method == "partial_fit":  # a user's loop keeps NumPy's BLAS busy as well
         square = np.ones((128, 128), np.float32)
+        if isinstance(model, skdbn.BernoulliRBM):  # scikit-learn's takes a chunk as one update
+            function = copy(model).set_params(batch_size=len(y), n_chains=100).partial_fit
         return lambda: (function(X, y), square @ square)
     return partial(function, X, y) if method in ("fit", "score") else partial(function, X)
 

@@ -49,6 +49,19 @@ def test_very_sparse_rows_give_useful_features():
     assert LogisticRegression().fit(H[:400], y[:400]).score(H[400:], y[400:]) > 0.95
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"center": False}, {"sparsity_target": 0.1}, {"sampler": "pt"}, {"n_components": 128}],
+    ids=str,
+)
+def test_very_sparse_rows_take_the_steps_that_dense_ones_do(settings):
+    X = planted_clusters(95, 500, 4)[0] * np.linspace(0.8, 1, 500)
+    settings = {"n_components": 8, "batch_size": 10, "n_iter": 2, "random_state": 0, **settings}
+    thin, full = (BernoulliRBM(**settings).fit(rows) for rows in (X, X.toarray()))
+    for name in "components_", "intercept_visible_", "intercept_hidden_":
+        assert_allclose(getattr(thin, name), getattr(full, name), atol=1e-5)
+
+
 @every_estimator
 def test_sparse_input_is_never_made_dense(kind, capsys):
     X, y = planted_clusters(6000, 4000, 4)

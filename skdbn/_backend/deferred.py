@@ -7,11 +7,16 @@ import numpy as np
 _PRODUCT_CELLS = 2**21
 
 
+def product(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """Return ``a @ b``. NumPy's matmul keeps outer products from BLAS, at five times the cost."""
+    return (np.dot if len(b) == 1 else np.matmul)(a, b, out=out)
+
+
 def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     """Add ``a.T @ b`` to `out`; a large one in parts that stay in cache."""
     n_rows = max(_PRODUCT_CELLS // max(out.shape[1], 1), 1)
     for start in range(0, len(out), n_rows):
-        out[start : start + n_rows] += a[:, start : start + n_rows].T @ b
+        out[start : start + n_rows] += product(a[:, start : start + n_rows].T, b)
 
 
 class DeferredMatrix:
@@ -33,10 +38,19 @@ class DeferredMatrix:
 
     def __rmatmul__(self, x: np.ndarray) -> np.ndarray:
         # With few rows, BLAS is a quarter faster when they come last.
-        product = self.base.T @ x.T
+        result = self.base.T @ x.T
         if self.rank:
-            product += self.right[: self.rank].T @ (self.left[: self.rank] @ x.T)
-        return product.T
+            result += product(self.right[: self.rank].T, self.left[: self.rank] @ x.T)
+        return result.T
+
+    def _pending(self, rows: np.ndarray) -> np.ndarray:
+        return self.left[: self.rank, rows].T @ self.right[: self.rank]
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.base[rows] + self._pending(rows)
+
+    def __setitem__(self, rows: np.ndarray, values: np.ndarray) -> None:
+        self.base[rows] = values - self._pending(rows)
 
     def add_product(self, a: np.ndarray, b: np.ndarray) -> None:
         """Add ``a.T @ b``."""

@@ -14,7 +14,7 @@ from scipy.sparse import issparse
 from threadpoolctl import ThreadpoolController
 
 from .base import Array, Backend, Job, Result
-from .deferred import DeferredMatrix, add_product
+from .deferred import DeferredMatrix, add_product, product
 
 _POOL_SIZE = 2**20
 _DEFERRED_RANK = 64
@@ -92,7 +92,7 @@ class NumpyBackend(Backend):
 
     def product(self, a: Array, b: Array, out: Array) -> None:
         if isinstance(a, np.ndarray):
-            np.matmul(a, b, out=out)
+            product(a, b, out)
         else:
             out[...] = a @ b
 

@@ -139,9 +139,12 @@ class Contrastive(Objective):
         self._advance(chains)
         settled = sampling.n_mean_field_steps or not sampling.persistent
         self._settle(free if settled else stack, chains)
+        self._jump_if_due(chains, data)
+
+    def _jump_if_due(self, chains: States, data: States) -> None:
         if self._jump_is_due:
-            Jumps(machine, data).move(chains)
-            self._jump_is_due = False
+            Jumps(self.machine, data).move(chains)
+        self._jump_is_due = False
 
     def stir(self) -> None:
         self._jump_is_due = True

@@ -12,14 +12,20 @@ _MEAN_FIELD_STEPS = 3
 
 def pseudo_likelihood(machine: Machine, visible: Array, counted: Array = 1) -> Array:
     """Return each binary row's sum over `counted` cells of log p(cell | the other cells)."""
-    xp, hidden_units = machine.xp, machine.units[1]
-    field = machine.field(1, [visible])
-    unflipped = hidden_units.log_normalizer(xp, field)
-    flips = 1 - 2 * visible
-    gain = flips * machine.biases[0]
-    for column, weights in enumerate(machine.weights[0]):
-        flipped = hidden_units.log_normalizer(xp, field + flips[:, column, None] * weights)
-        gain[:, column] += (flipped - unflipped).sum(axis=1)
+    xp, units, weights = machine.xp, machine.units[1], machine.weights[0]
+    field, flips = machine.field(1, [visible]), 1 - 2 * visible
+    gain = xp.zeros(*visible.shape)
+    # A zero that flips adds its weights to the field, which is the same shift in every row.
+    for columns in xp.row_blocks(len(weights), len(field) * machine.sizes[1]):
+        shifts = xp.lib.concatenate([xp.zeros(1, machine.sizes[1]), weights[columns]])
+        sums = units.log_normalizer_sums(xp, field, shifts)
+        gain[:, columns] = sums[:, 1:] - sums[:, :1]
+    unflipped, others = units.log_normalizer(xp, field), xp.lib.where(visible != 0)
+    for part in xp.row_blocks(len(others[0]), 8 * machine.sizes[1]):
+        rows, cells = (numbers[part] for numbers in others)
+        flipped = units.log_normalizer(xp, field[rows] + flips[rows, cells, None] * weights[cells])
+        gain[rows, cells] = (flipped - unflipped[rows]).sum(axis=1)
+    gain += flips * machine.biases[0]
     return -(xp.softplus(gain) * counted).sum(axis=1)
 
 

@@ -13,6 +13,8 @@ from .._core.mixed_units import Twins
 from .._core.optimizers import SGD
 from .._core.parameters import Parameters
 from .._core.public import public
+from .._core.sparse_data import SparseData
+from .._core.training import Objective
 from .._core.units import UNITS, Units
 from .base import Run
 from .dataset import Dataset
@@ -21,6 +23,8 @@ from .rbm import BaseRBM
 from .rules import AUTO, NON_NEGATIVE, NONE, RANGE, integer
 from .scaling import Scaling
 from .statistics import Statistics
+
+_SPARSE_SHARE = 0.02
 
 
 def input_range_parameter() -> Any:
@@ -139,6 +143,13 @@ class BernoulliRBM(BaseRBM):
         linear = self.hidden_units == "gaussian"
         return self._random_parameters([deviation], hidden_field=0 if linear else -1.5)
 
+    def _objective(self, parameters: Parameters, run: Run) -> Objective:
+        rows = run.rows
+        sparse = rows.stored_cells and rows.stored_cells <= _SPARSE_SHARE * rows.width
+        if sparse and not (rows.gaps or self.sampler == "cd" or self._draws_data()):
+            return self._contrastive(SparseData, parameters, run)
+        return super()._objective(parameters, run)
+
     def _store(self, parameters: Parameters, run: Run) -> None:
         super()._store(parameters, run)
         self.h_samples_ = self._state["training"]["chains_1"]
@@ -167,6 +178,6 @@ class BernoulliRBM(BaseRBM):
             xp,
             lambda xp, V: pseudo_likelihood(machine, xp.copy(V)),
             X,
-            max(machine.sizes),
+            max(machine.sizes[0], 32 * machine.sizes[1]),
             with_gaps,
         )

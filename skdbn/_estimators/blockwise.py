@@ -21,6 +21,8 @@ def map_rows(
     blocks = xp.row_blocks(n_rows, width)
     if len(blocks) == 1:
         return finish(xp.to_numpy(compute(xp, blocks[0])))
+    size = -(-n_rows // len(blocks))  # even blocks keep the threads equally busy
+    blocks = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
     results: dict[str, np.ndarray] = {}
 
     def fill(block: slice) -> None:

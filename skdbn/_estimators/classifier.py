@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import entr, log_softmax, softmax
+from scipy.special import entr, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import column_or_1d
@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
 
-from .._backend import Array
+from .._backend import Array, get_backend
 from .._core.rows import Rows
 from .._core.units import Categorical
 from .base import Run
@@ -173,7 +173,9 @@ class BaseClassifier(ClassifierMixin, SupervisedModel):
         -------
         probabilities : ndarray of shape (n_samples, n_classes)
         """
-        return softmax(self._scores(X), axis=1)
+        probabilities = self._scores(X)
+        Categorical().mean(get_backend("cpu"), probabilities)
+        return probabilities
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the logarithm of `predict_proba`, finite even where that is zero.

@@ -40,8 +40,8 @@ class Dataset:
     def inputs(self, numbers: np.ndarray | slice) -> Any:
         """Return some of the rows in use: as a view, if they follow each other."""
         index = self.index[numbers]
-        if (np.diff(index) == 1).all():
-            return self.X[index[0] : index[-1] + 1]
+        if index[-1] - index[0] == len(index) - 1 and (np.diff(index) == 1).all():
+            return rows_of(self.X, slice(index[0], index[-1] + 1))
         return self.X[index]
 
     def gappy_columns(self) -> np.ndarray:
@@ -104,6 +104,11 @@ class Dataset:
         held_out = np.zeros(len(self), bool)
         held_out[order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]] = True
         return self._subset(~held_out), self._subset(held_out)
+
+
+def rows_of(X: Any, block: slice) -> Any:
+    """Return a block of rows, without the copy that slicing a whole sparse matrix makes."""
+    return X if block.stop - block.start == X.shape[0] else X[block]
 
 
 def dense(X: Any) -> Any:

@@ -92,12 +92,12 @@ class MixedScaling(NamedTuple):
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the states for a block of coded rows; NaN stays NaN."""
-        states = dense(X).take(self.columns, axis=1).astype(precision(X), copy=False)
-        states -= self.shift
-        states /= np.where(self.scale > 0, self.scale, np.inf)
+        cells = dense(X).take(self.columns, axis=1, mode="wrap").astype(precision(X), copy=False)
+        states = Scaling(self.shift, self.scale).apply(cells)
         counts = self._counts
         tops = np.concatenate([np.ones(self.n_binary), self.n_trials / self.scale[counts]])
-        states[:, self.n_real : counts.stop] = states[:, self.n_real : counts.stop].clip(0, tops)
+        bounded = states[:, self.n_real : counts.stop]
+        np.minimum(bounded.clip(min=0), tops.astype(states.dtype), out=bounded)
         states[:, counts.stop :] = 1 - abs(np.sign(states[:, counts.stop :]))
         return states
 

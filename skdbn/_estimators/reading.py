@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from .._backend import Array, Backend, get_backend
 from .._core.rows import Batch, Rows
 from .blockwise import map_rows
-from .dataset import Dataset, dense, has_gaps, precision
+from .dataset import Dataset, dense, has_gaps, precision, rows_of
 from .frames import build, columns_of, has_objects, library_of
 from .mixed_scaling import MixedScaling
 from .saving import SavedModel
@@ -21,6 +21,8 @@ from .table import Table, as_numbers
 
 Compute = Callable[[Backend, Array], Array]
 _INPUT_STATE = ("dtype", "frame", "table", "column_types", "ties", "statistics", "scaling")
+_PLAIN_TYPES = np.ndarray, csr_array, csr_matrix
+_FULL_SPEED_ROWS = 256
 _TEXT_REMEDY = "For text and categories, use MixedRBM, or a model with visible_units='auto'."
 
 
@@ -51,13 +53,13 @@ class ReadingModel(SavedModel):
         X, table = as_table(X), self._table()
         if has_objects(X) or (table and any(table.categories)):
             return self._code(X, table, reset, learning)
-        ready = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.ndim == 2 and X.size
+        plain = type(X) in _PLAIN_TYPES and X.dtype.kind in "biuf" and X.ndim == 2 and X.shape[0]
         unnamed = not (reset or hasattr(self, "feature_names_in_"))
-        if ready and unnamed and X.shape[1] == self.n_features_in_:
-            return X  # the full check costs more than the work on a few rows
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        # The full check costs more than the work on a few rows.
+        if not (plain and unnamed and X.shape[1] == self.n_features_in_):
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
         if issparse(X):
-            X = csr_array(X)
+            X = X if isinstance(X, csr_array) else csr_array(X)
             if not X.has_canonical_format:  # clipping must see whole cells
                 X = X.copy()
                 X.sum_duplicates()
@@ -202,7 +204,7 @@ class ReadingModel(SavedModel):
         with_gaps = with_gaps or (lambda xp, states: compute(xp, self._complete(xp, states)))
 
         def on_block(xp: Backend, block: slice) -> Array:
-            rows = X[block]
+            rows = rows_of(X, block)
             gaps, states = has_gaps(rows), scaling.apply(rows)
             result = compute(xp, xp.asarray(states))
             if not gaps:
@@ -214,8 +216,10 @@ class ReadingModel(SavedModel):
             return result
 
         stays_sparse = issparse(X) and scaling.keeps_zeros and xp.keeps_sparse
-        width = max(width, X.nnz // X.shape[0] if stays_sparse else self._n_visible)
-        return map_rows(xp, on_block, X.shape[0], width, finish)
+        n_inputs = X.nnz // X.shape[0] if stays_sparse else self._n_visible
+        # Wide blocks may grow as large as the weights, or reading those would take most of the time.
+        n_inputs = min(n_inputs, xp.block_cells // min(max(width, 1), _FULL_SPEED_ROWS))
+        return map_rows(xp, on_block, X.shape[0], max(width, n_inputs), finish)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -69,7 +69,9 @@ class Scaling(NamedTuple):
         dtype = precision(X)
         scale = np.where(self.scale > 0, self.scale, np.inf).astype(dtype)
         if not self.keeps_zeros:
-            values = scaled = np.subtract(dense(X), self.shift, out=np.empty(X.shape, dtype))
+            rounded = self.shift.astype(dtype)  # twice as fast, where it is near enough
+            shift = rounded if (abs(rounded - self.shift) <= 1e-6 * scale).all() else self.shift
+            values = scaled = np.subtract(dense(X), shift, out=np.empty(X.shape, dtype))
             values /= scale
         elif issparse(X):
             values = X.data / np.broadcast_to(scale, X.shape[1])[X.indices]
