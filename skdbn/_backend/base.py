@@ -50,6 +50,10 @@ class Backend(ABC):
     def asarray(self, values: Any) -> Array:
         """Bring host values to the device. The result may share their memory."""
 
+    def holds(self, values: Any) -> bool:
+        """Tell whether host values are already as `asarray` makes them, row after row."""
+        return False
+
     @abstractmethod
     def indices(self, values: np.ndarray) -> Array:
         """Bring row numbers to the device."""

@@ -53,6 +53,11 @@ class NumpyBackend(Backend):
             return values.astype(self.dtype, copy=False)
         return np.asarray(values, self.dtype)
 
+    def holds(self, values: Any) -> bool:
+        return (
+            type(values) is np.ndarray and values.dtype == self.dtype and values.flags.c_contiguous
+        )
+
     def indices(self, values: np.ndarray) -> Array:
         return values
 

@@ -96,8 +96,8 @@ class Trainer:
         rng = np.random.default_rng(self.xp.spawn(0, self.rows_seen).seed)
         batch_cells = self.batch_size * (rows.stored_cells or rows.width)
         n_steps = min(max(_STRIDE_CELLS // batch_cells, 1), _STRIDE_STEPS)
-        plain, stirred = (self.xp.replayable(partial(self._run_stride, s)) for s in (False, True))
         period = self.objective.stirring_period
+        plain, stirred = (self.xp.replayable(partial(self._run_stride, p)) for p in (None, period))
         self.objective.constrain(self.objective.parameters)
         for epoch in range(n_epochs):
             order = rows.draw(rng, epoch_rows)
@@ -153,11 +153,13 @@ class Trainer:
         scales = self.optimizer.scales(rates, fullness, self.optimizer_steps)
         return np.column_stack([scales, shrink, blend])
 
-    def _run_stride(self, stirs: bool, plan: Array, *block: Array) -> None:
+    def _run_stride(self, period: int | None, plan: Array, *block: Array) -> None:
         objective, step, current = self.objective, self._step, self.objective.parameters
+        # Never the last of several steps, since the next stride may stir in its first.
+        stirred_steps = range(0, max(len(plan) - 1, 1), period) if period else ()
         with step.in_a_row(objective.n_factor_rows(self.batch_size)):
             for number in range(len(plan)):
-                if stirs and number % (objective.stirring_period or 1) == 0:
+                if number in stirred_steps:
                     objective.stir()
                 rows = slice(number * self.batch_size, (number + 1) * self.batch_size)
                 objective.gradient(tuple(part[rows] for part in block), plan[number, 0], step)

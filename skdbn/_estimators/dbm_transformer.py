@@ -112,7 +112,7 @@ class DBMTransformer(DBMSettings, PretrainedModel, DensityModel):
         return int(np.clip(n_rows // 20, 32, 100))
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        return self._epochs_for(3000, n_rows, 3, self._state.get("budget", (0, 40))[1])
+        return self._epochs_for(3000, n_rows, 3, 40)
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         if self.visible_units_ == "bernoulli":
@@ -214,11 +214,12 @@ class DBMTransformer(DBMSettings, PretrainedModel, DensityModel):
         features, outputs = self._check_features(H)
         xp, height = get_backend(self.device, precision(features)), outputs.start + 1
         inference = self._mean_field(machine := self._machine(xp))
+        n_steps = inference.n_steps if height > 1 else 1
 
         def descend(xp: Backend, rows: slice) -> Array:
             states = [mean + xp.zeros(rows.stop - rows.start, 1) for mean in inference.means]
             states[height] = xp.asarray(features[rows, : machine.sizes[height]])
-            machine.sweep(states, [*reversed(range(height))] * inference.n_steps, sample=False)
+            machine.sweep(states, [*reversed(range(height))] * n_steps, sample=False)
             return states[0]
 
         return self._map_outputs(xp, descend, len(features), self._widest())

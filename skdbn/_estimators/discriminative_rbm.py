@@ -134,7 +134,7 @@ class DiscriminativeRBMClassifier(LabeledMachine, TrainedOnCompletedRows, Genera
         return int(np.clip(n_rows // 50, 32, 100))
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        return self._epochs_for(3000, n_rows, 20, self._state.get("budget", (0, 80))[1])
+        return self._epochs_for(3000, n_rows, 20, 80)
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
         if not any(units.bounded for units in self._units()[:2]):

@@ -67,6 +67,11 @@ class MixedScaling(NamedTuple):
         return False
 
     @property
+    def is_identity(self) -> bool:
+        """Whether the states are the user's values."""
+        return False
+
+    @property
     def _counts(self) -> slice:
         start = self.n_real + self.n_binary
         return slice(start, start + len(self.n_trials))

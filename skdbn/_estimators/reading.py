@@ -175,6 +175,7 @@ class ReadingModel(SavedModel):
         rows = Rows(xp, len(data), self._n_visible, load, data.weights, sparse, gaps=data.gaps)
         if sparse and scaling.keeps_zeros:
             rows.stored_cells = 1 + data.X.nnz // data.X.shape[0]
+        rows.resident = scaling.is_identity and xp.holds(data.X)
         return rows
 
     def _inputs(self, X: Any, seed: int = 0) -> tuple[Backend, Any]:

@@ -54,7 +54,8 @@ class Scaling(NamedTuple):
         return not self.shift.any()
 
     @property
-    def _is_identity(self) -> bool:
+    def is_identity(self) -> bool:
+        """Whether the states are the user's values."""
         return not self.clip and len(self.scale) == 1 and self.scale[0] == 1 and self.shift[0] == 0
 
     @property
@@ -64,7 +65,7 @@ class Scaling(NamedTuple):
 
     def apply(self, X: Any) -> Any:
         """Scale a block of rows, in their own precision. The result may be `X` itself."""
-        if self._is_identity:
+        if self.is_identity:
             return X
         dtype = precision(X)
         scale = np.where(self.scale > 0, self.scale, np.inf).astype(dtype)
@@ -85,7 +86,7 @@ class Scaling(NamedTuple):
     def undo(self, states: np.ndarray, dtype: np.dtype, drawn: bool = False) -> np.ndarray:
         """Return rows in the user's units, whether `drawn` or means. `states` is spent."""
         rows = states.astype(dtype, copy=False)
-        if not self._is_identity:
+        if not self.is_identity:
             rows *= self.scale.astype(dtype)
             rows += self.shift.astype(dtype)
         return rows

@@ -42,8 +42,13 @@ class TrainedModel(BaseModel):
         return Adam
 
     def _epochs_for(self, n_updates: float, n_rows: int, least: int, most: int) -> int:
-        """Return the number of epochs that comes nearest to a number of updates."""
-        return int(np.clip(round(n_updates * self.batch_size_ / n_rows), least, most))
+        """Return the number of epochs that comes nearest to a number of updates.
+
+        A model inside another has a `budget` of updates and epochs, which caps both.
+        """
+        most_updates, most_epochs = self._state.get("budget", (n_updates, most))
+        n_epochs = round(min(n_updates, most_updates) * self.batch_size_ / n_rows)
+        return min(max(n_epochs, least), most, most_epochs)
 
     def _auto_batch_size(self, n_rows: int) -> int:
         raise NotImplementedError

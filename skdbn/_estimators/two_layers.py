@@ -47,10 +47,8 @@ class TwoLayerModel(DensityModel):
 
     def _auto_n_iter(self, n_rows: int) -> int:
         on_few_rows = 130 if self._state.get("fixed_scaling") else 200
-        default = 7000, np.clip(n_rows, on_few_rows, 300)
-        most_updates, most_epochs = self._state.get("budget", default)
-        updates = min(self._useful_updates(), most_updates)
-        return self._epochs_for(updates, n_rows, 3, most_epochs)
+        most_epochs = min(max(n_rows, on_few_rows), 300)
+        return self._epochs_for(min(self._useful_updates(), 7000), n_rows, 3, most_epochs)
 
     def _objective(self, parameters: Parameters, run: Run) -> Objective:
         return self._contrastive(Contrastive, parameters, run)
