@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import logsumexp, softmax
+from sklearn.exceptions import ConvergenceWarning
 
 from skdbn import BernoulliRBM, DBMTransformer, DBNTransformer, GaussianRBM, MixedRBM
 from skdbn._backend import get_backend
-from skdbn._core.jumps import Jumps
+from skdbn._core.jumps import Offers
 from skdbn._core.machine import Machine
 from skdbn._core.parameters import Parameters
 from skdbn._core.units import Bernoulli, Gaussian
@@ -22,7 +23,7 @@ def jumped(machine, states):
     """Return the carried layers after a jump, which must have moved some chains."""
     xp, before = machine.xp, np.hstack([states[layer] for layer in machine.carried])
     chains = [xp.asarray(state.copy()) for state in states]
-    Jumps(machine, [xp.uniform(3, size) for size in machine.sizes]).move(chains)
+    Offers(machine, [xp.uniform(3, size) for size in machine.sizes]).jump(machine, chains)
     after = np.hstack([xp.to_numpy(chains[layer]) for layer in machine.carried])
     assert (before != after).any(axis=1).mean() > 0.1
     return after
@@ -50,10 +51,10 @@ def test_a_jump_keeps_the_distribution_of_gaussian_units(device):
     assert_drawn_from(jumped(machine, [rng.normal(hidden @ W.T + a), hidden]), H, log_p)
 
 
-def far_clusters(real):
+def far_clusters(real, n_binary=80):
     """Return training rows, test rows, and the true mean log-likelihood of those."""
     rng = np.random.default_rng(0)
-    centers = rng.normal(size=(3, 20)) if real else rng.choice([0.05, 0.95], (3, 80))
+    centers = rng.normal(size=(3, 20)) if real else rng.choice([0.05, 0.95], (3, n_binary))
     means = centers[rng.choice(3, (2, 800), p=SHARES)]
     train, test = rng.normal(means, 0.3) if real else rng.random(means.shape) < means
     cells = (
@@ -72,6 +73,24 @@ def test_far_clusters_score_near_their_true_likelihood(kind, real):
     train, test, truth = far_clusters(real)
     epochs = {name: "auto" for name in ("n_iter", "pretrain_n_iter") if hasattr(kind, name)}
     assert truth - 3 < small(kind, **epochs).fit(train).score(test) < truth + 0.1
+
+
+def test_far_clusters_of_many_columns(device):
+    train, test, truth = far_clusters(real=False, n_binary=600)
+    rbm = BernoulliRBM(12, n_iter=20, device=device, random_state=0).fit(train)
+    assert truth - 8 < rbm.score(test) < truth
+
+
+def test_ais_of_a_large_machine_finds_a_mode_that_the_base_rates_do_not_lead_to():
+    rows = np.repeat([[0], [1]], [45, 5], axis=0).repeat(1000, axis=1)
+    rbm = BernoulliRBM(2, n_iter=0, random_state=0).fit(rows)
+    rbm.components_, rbm.intercept_visible_ = np.full((2, 1000), 3.0), np.full(1000, -3.0)
+    rbm.intercept_hidden_ = np.full(2, -1470.0)  # the rare rows have nearly all of the mass
+    rbm.set_params(warm_start=True).fit(rows)
+    exact = rbm.log_partition().value
+    with pytest.warns(ConvergenceWarning):
+        result = rbm.log_partition(method="ais", n_chains=24, max_steps=1000)
+    assert abs(result.value - exact) < 2
 
 
 @pytest.mark.parametrize("chunk", [20, 800])

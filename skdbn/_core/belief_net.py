@@ -124,7 +124,7 @@ class UpDown(Objective):
     ) -> None:
         super().__init__(top.xp, parameters)
         self.net, self.top, self.input_factor = net, top, input_factor
-        self.state, self.stirring_period = top.state, top.stirring_period
+        self.state = top.state
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         xp, net = self.xp, self.net
@@ -149,6 +149,9 @@ class UpDown(Objective):
     def take(self, step: Step) -> None:
         step.last(len(self.net.top.units)).uncenter(self.top.offsets)
         step.take()
+
+    def stirring_period(self) -> int | None:
+        return self.top.stirring_period()
 
     def stir(self) -> None:
         self.top.stir()

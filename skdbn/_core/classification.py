@@ -72,7 +72,9 @@ class Hybrid(Contrastive):
         self.terms = terms
         samples = terms.generative or terms.unlabeled
         self._sampled = Step(self.xp, self.parameters) if samples else None
-        self.stirring_period = self.stirring_period if samples else None
+
+    def stirring_period(self) -> int | None:
+        return super().stirring_period() if self._sampled else None
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         self.gradient_predicting_from(batch[0], batch, scale, out)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backend import Array, Backend
 from .inference import MeanField, known_cells
-from .jumps import Jumps
+from .jumps import Offers
 from .machine import Machine, States
 from .parameters import Parameters
 from .rows import Batch
@@ -19,7 +19,8 @@ from .training import Objective
 
 _GAP_MEAN_FIELD_STEPS, _GAP_SWEEPS = 2, 4
 _N_RUNGS = 10
-_SWEEPS_PER_JUMP = 16
+_SWEEPS_PER_JUMP, _N_CENTERS = 16, 32
+_STRAINED_ODDS, _STRAINED_SHARE = 20, 0.1
 _OFFSET_RATE = 0.2
 _SPARSITY_WEIGHT = 4
 _SPECTRAL_LIMIT = 0.98
@@ -58,8 +59,8 @@ class Contrastive(Objective):
         self.chains = machine.new_states(sampling.n_chains)
         self._ladder: Ladder | None = None
         self._jump_is_due = False
-        if sampling.persistent:
-            self.stirring_period = math.ceil(_SWEEPS_PER_JUMP / sampling.n_gibbs_steps)
+        #: The share of the chains that the latest jumps found far out of place.
+        self._strain = self.xp.zeros(1)
         self._stacks: dict[int, tuple[list[Array], Array]] = {}
         self._hidden = machine.layers[1:] if sampling.n_mean_field_steps else machine.odd
         self.state |= {f"chains_{layer}": self.chains[layer] for layer in machine.carried}
@@ -73,7 +74,6 @@ class Contrastive(Objective):
 
     def temper(self, bases: Sequence[Array]) -> None:
         """Advance the chains by parallel tempering from `bases`, in place of jumps."""
-        self.stirring_period = None
         self._ladder = ladder = Ladder(self.machine, bases, self.sampling.n_chains, _N_RUNGS)
         ladder.start(self.chains)
         self.state |= {f"ladder_{layer}": ladder.states[layer] for layer in self.machine.carried}
@@ -143,8 +143,17 @@ class Contrastive(Objective):
 
     def _jump_if_due(self, chains: States, data: States) -> None:
         if self._jump_is_due:
-            Jumps(self.machine, data).move(chains)
+            offers = Offers(self.machine, [state[:_N_CENTERS] for state in data])
+            strained = offers.jump(self.machine, chains) > _STRAINED_ODDS
+            self._strain += 0.2 * (strained.sum() / len(strained) - self._strain)
         self._jump_is_due = False
+
+    def stirring_period(self) -> int | None:
+        if self._ladder or not self.sampling.persistent:
+            return None
+        # Where the weights of the modes swing widely between jumps, they need a shorter rein.
+        n_sweeps = _SWEEPS_PER_JUMP / (8 if self._strain.item() > _STRAINED_SHARE else 1)
+        return math.ceil(n_sweeps / self.sampling.n_gibbs_steps)
 
     def stir(self) -> None:
         self._jump_is_due = True

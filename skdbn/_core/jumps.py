@@ -1,48 +1,87 @@
-"""A Metropolis move that takes chains from one mode to another in a single leap.
+"""States drawn near training rows, by which far-apart modes can be compared.
 
 Gibbs chains never cross between far-apart clusters. Training then cannot see how much
 weight a cluster has, and one that holds too few chains grows until it swallows the rest.
 """
 
+import math
+from dataclasses import replace
+
+import numpy as np
+
 from .._backend import Array
 from .machine import Machine, States
 from .units import Categorical
 
-_N_ROWS = 32
+_RIDGE = 30
+_MOST_ROUNDS = 8
 
 
-class Jumps:
-    """Offers states near some rows of `data`, which holds the means of all layers."""
+class Offers:
+    """A mixture with one part for each row of `centers`: a Gibbs step from its carried layers."""
 
-    def __init__(self, machine: Machine, data: States) -> None:
-        self.machine, data = machine, [state[:_N_ROWS] for state in data]
+    def __init__(self, machine: Machine, centers: States) -> None:
         self._summed = () if machine.couplings else machine.odd
         drawn = [layer for layer in machine.layers if layer not in self._summed]
-        self._fields = {layer: machine.local_field(layer, data) for layer in drawn}
+        self._fields = {layer: machine.local_field(layer, centers) for layer in drawn}
         self._log_normalizers: Array = sum(
             machine.units[layer].log_normalizer(machine.xp, field).sum(axis=1)
             for layer, field in self._fields.items()
         )
 
-    def _log_weights(self, states: States) -> Array:
-        """Return the log of each state's probability over its chance of being offered."""
-        machine, xp = self.machine, self.machine.xp
-        near_each_row, total = -self._log_normalizers, -machine.free_energy(states, self._summed)
+    def draw(self, machine: Machine, n_rows: int) -> list[Array]:
+        """Return states, with None for the layers that are summed out."""
+        picks = machine.xp.uniform(n_rows, len(self._log_normalizers)).argmax(axis=1)
+        states: list[Array] = [None] * len(machine.layers)
         for layer, field in self._fields.items():
-            near_each_row = near_each_row + states[layer] @ field.T
-            total += machine.units[layer].energy(xp, states[layer])
-        return total - Categorical().log_normalizer(xp, near_each_row).sum(axis=1)
+            states[layer] = state = field[picks]
+            machine.units[layer].sample(machine.xp, state, state)
+        return states
 
-    def move(self, chains: States) -> None:
-        """Let each chain take an offer or leave it. Only the carried layers change."""
-        machine, xp, n_chains = self.machine, self.machine.xp, len(chains[0])
-        picks = xp.uniform(n_chains, len(self._log_normalizers)).argmax(axis=1)
-        offers: list[Array] = [None] * len(chains)
+    def log_weights(self, machine: Machine, states: States) -> Array:
+        """Return for each state ``log p + log Z``, less the log of its chance to be drawn."""
+        xp, by_part = machine.xp, -self._log_normalizers
+        total = math.log(len(by_part)) - machine.free_energy(states, self._summed)
         for layer, field in self._fields.items():
-            offers[layer] = offer = field[picks]
-            machine.units[layer].sample(xp, offer, offer)
-        gain = self._log_weights(offers) - self._log_weights(chains)
-        accepted = xp.lib.log(1 - xp.uniform(n_chains, 1)) <= gain[:, None]
+            by_part = by_part + states[layer] @ field.T
+            total += machine.units[layer].energy(xp, states[layer])
+        return total - Categorical().log_normalizer(xp, by_part).sum(axis=1)
+
+    def jump(self, machine: Machine, chains: States) -> Array:
+        """Take a Metropolis step in the carried layers, and return the log-odds that it had."""
+        xp, offers = machine.xp, self.draw(machine, len(chains[0]))
+        gain = self.log_weights(machine, offers) - self.log_weights(machine, chains)
+        accepted = xp.lib.log(1 - xp.uniform(len(gain), 1)) <= gain[:, None]
         for layer in machine.carried:
             offer = machine.sample(layer, offers) if layer in self._summed else offers[layer]
             chains[layer][...] = xp.lib.where(accepted, offer, chains[layer])
+        return gain
+
+
+def balanced_hidden_bias(machine: Machine, centers: States) -> Array:
+    """Return the second layer's bias, shifted to give far-apart modes their share of `centers`.
+
+    With many columns, a single update moves a mode's weight by many nats, so training ends
+    near the right shares but not at them. The units that tell modes apart are saturated:
+    their biases can make up the rest without changing any mode's shape.
+    """
+    xp, offers, biases = machine.xp, Offers(machine, centers), list(machine.biases)
+    shifted = Machine(xp, machine.units, replace(machine.parameters, biases=biases))
+    states = offers.draw(machine, len(centers[1]))
+    for _ in range(_MOST_ROUNDS):
+        hidden, drawn, excess = (
+            xp.to_numpy(values).astype(float)
+            for values in (
+                shifted.mean(1, states),
+                shifted.sample(1, states),
+                offers.log_weights(shifted, states),
+            )
+        )
+        # The ridge spares the directions in which a Gibbs step moves about as far as the rows do.
+        noise = np.sqrt(_RIDGE * len(hidden) * (((drawn - hidden) ** 2).mean(axis=0) + 1e-4))
+        features, excess = (hidden - hidden.mean(axis=0)) / noise, excess - excess.mean()
+        unexplained = np.linalg.solve(features @ features.T + np.eye(len(hidden)), excess)
+        if not unexplained.std() < 0.5 * excess.std():  # what is left is no matter of shares
+            break
+        biases[1] = biases[1] - xp.asarray(unexplained @ features / noise)
+    return biases[1]

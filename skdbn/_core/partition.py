@@ -8,12 +8,15 @@ import numpy as np
 from scipy.special import logsumexp
 
 from .._backend import Array
+from .jumps import Offers
 from .machine import Machine
 from .public import public
 from .tempering import TemperedMachine
 
 _STRIDE_STEPS = 20
 _LARGE_UNITS, _LONG_RUN = 1000, 10_000
+_FLOOR_DRAWS, _FLOOR_LEEWAY = 64, 3
+_LACKING = 10
 
 
 @public
@@ -94,17 +97,35 @@ def _anneal(tempered: TemperedMachine, states: list[Array], betas: np.ndarray) -
     return xp.to_numpy(log_weights).astype(np.float64)
 
 
+def _floor(machine: Machine, anchors: Sequence[Array]) -> float:
+    """Estimate log Z from states near the anchors: far too low as a rule, hardly ever too high."""
+    xp = machine.xp
+    centers = [anchor[xp.row_blocks(len(anchor), max(machine.sizes))[0]] for anchor in anchors]
+    offers = Offers(machine, machine.with_carried(machine.new_states(0), centers))
+    log_weights = offers.log_weights(machine, offers.draw(machine, _FLOOR_DRAWS))
+    return float(logsumexp(xp.to_numpy(log_weights)) - math.log(_FLOOR_DRAWS))
+
+
 def annealed_log_partition(
     machine: Machine, bases: Sequence[Array], anchors: Sequence[Array], n_chains: int, n_steps: int
 ) -> LogPartition:
     """Anneal from the `bases` to the machine and, apart from that, back.
 
     The reverse chains start from `anchors`, carried states of training rows, so that
-    they see modes that the forward chains miss.
+    they see modes that the forward chains miss. A short run of a large machine, whose chains
+    could not leave their clusters, takes only the first base unless it plainly misses a mode.
     """
-    xp = machine.xp
     if sum(machine.sizes) >= _LARGE_UNITS and n_steps < _LONG_RUN:
-        bases = [fields[:1] for fields in bases]  # too short for chains to leave their clusters
+        result = _both_ways(machine, [fields[:1] for fields in bases], anchors, n_chains, n_steps)
+        if result.value > _floor(machine, anchors) - _FLOOR_LEEWAY:
+            return result
+    return _both_ways(machine, bases, anchors, n_chains, n_steps)
+
+
+def _both_ways(
+    machine: Machine, bases: Sequence[Array], anchors: Sequence[Array], n_chains: int, n_steps: int
+) -> LogPartition:
+    xp = machine.xp
     forward_path = 1 - np.linspace(1, 0, n_steps + 1) ** 1.5  # slower where mixing is
     reverse_path = np.concatenate([np.ones(n_steps // 20 + 10), forward_path[::-1]])
     blocks = xp.row_blocks(n_chains, 6 * sum(machine.sizes))
@@ -141,10 +162,15 @@ def converged_log_partition(
     """Anneal ever more slowly, until both directions agree or `max_steps` is reached."""
     n_units = sum(machine.sizes)
     n_steps, tolerance = min(max(300, 2 * n_units), max_steps), n_units / 1000
+    last_value = math.inf
     while True:
         result = annealed_log_partition(machine, bases, anchors, n_chains, n_steps)
         # Small models can afford more precision, until their runs grow long as well.
-        agree = abs(result.value - result.reverse) <= np.clip(tolerance, 0.2, 1)
+        leeway = np.clip(tolerance, 0.2, 1)
+        # No length of run lifts the reverse value of a mode that the machine all but lacks.
+        lacks_mode = result.reverse < result.value - _LACKING and abs(result.value - last_value) < 1
+        agree = lacks_mode or abs(result.value - result.reverse) <= leeway
         if n_steps == max_steps or (agree and result.stderr <= np.clip(tolerance / 2, 0.04, 0.5)):
             return result
         n_steps, tolerance = min(3 * n_steps, max_steps), 3 * tolerance
+        last_value = result.value

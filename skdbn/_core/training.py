@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,6 @@ _AVERAGE_POWER = 9
 
 class Objective(ABC):
     """Something to maximize over packed `parameters`, one batch at a time."""
-
-    #: The steps from one call of `stir` to the next, if it wants any.
-    stirring_period: int | None = None
 
     def __init__(self, xp: Backend, parameters: Parameters) -> None:
         self.xp = xp
@@ -49,6 +46,10 @@ class Objective(ABC):
         """Take `share` of every weight away."""
         for weights in self.parameters.weights:
             weights *= 1 - share
+
+    def stirring_period(self) -> int | None:
+        """Return the steps between calls of `stir` in the next epoch, if it wants any."""
+        return None
 
     def stir(self) -> None:  # noqa: B027
         """Have the next step move its chains farther than usual."""
@@ -96,18 +97,17 @@ class Trainer:
         rng = np.random.default_rng(self.xp.spawn(0, self.rows_seen).seed)
         batch_cells = self.batch_size * (rows.stored_cells or rows.width)
         n_steps = min(max(_STRIDE_CELLS // batch_cells, 1), _STRIDE_STEPS)
-        period = self.objective.stirring_period
-        plain, stirred = (self.xp.replayable(partial(self._run_stride, p)) for p in (None, period))
+        run_stride = cache(lambda period: self.xp.replayable(partial(self._run_stride, period)))
         self.objective.constrain(self.objective.parameters)
         for epoch in range(n_epochs):
-            order = rows.draw(rng, epoch_rows)
+            order, period = rows.draw(rng, epoch_rows), self.objective.stirring_period()
             plan = self.xp.asarray(self._plan(len(order), n_steps))
             with self.xp.training():
                 for stride, block in enumerate(rows.blocks(order, n_steps * self.batch_size)):
                     steps = plan[stride * n_steps : (stride + 1) * n_steps]
                     self.optimizer_steps += len(steps)
                     due = period and self.optimizer_steps % period < len(steps)
-                    (stirred if due else plain)(steps, *block)
+                    run_stride(period if due else None)(steps, *block)
                     self.objective.constrain(self.objective.parameters)
             self.objective.constrain(self.result)
             self.rows_seen += len(order)

@@ -1,6 +1,7 @@
 """Machines over the inputs alone: their scores, their samples and their gaps."""
 
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ from numpy.typing import ArrayLike
 from .._backend import Array, Backend
 from .._core import diagnostics
 from .._core.inference import MeanField, known_cells
+from .._core.jumps import balanced_hidden_bias
 from .._core.machine import Machine, States
 from .._core.parameters import Parameters
 from .._core.partition import LogPartition
 from .._core.rows import Rows
+from .base import Run
 from .declaration import parameter
 from .generative import GenerativeModel
 from .rules import integer
@@ -20,6 +23,7 @@ from .trained import Metrics
 
 _MAX_STEPS = 30_000
 _GAP_SWEEPS = 100
+_UPDATES_TO_DRIFT, _LARGE_CHUNK = 50, 500
 
 
 def mean_field_steps_parameter(default: int) -> Any:
@@ -115,6 +119,20 @@ class DensityModel(GenerativeModel):
             gap = average(probe, MeanField.bound) - average(validation, MeanField.bound)
             metrics |= {"validation_loss": loss, "free_energy_gap": gap}
         return metrics
+
+    def _store(self, parameters: Parameters, run: Run) -> None:
+        super()._store(parameters, run)
+        n_updates = self._state["training"]["rows_seen"] / self.batch_size_
+        brief = n_updates < _UPDATES_TO_DRIFT or (run.online and run.rows.n_rows < _LARGE_CHUNK)
+        if brief or self.sampler == "cd" or parameters.couplings:
+            return
+        machine = self._machine(xp := run.rows.xp.spawn(3))
+        carried = self._carried(machine, self._state["anchors"])
+        rows = xp.row_blocks(len(carried[0]), self._n_visible // 4 + 1)[0]
+        centers = machine.with_carried(machine.new_states(0), [state[rows] for state in carried])
+        visible, hidden, *upper = parameters.biases
+        hidden = xp.to_numpy(balanced_hidden_bias(machine, centers)).astype(hidden.dtype)
+        self._store_weights(replace(parameters, biases=[visible, hidden, *upper]))
 
     def _fingerprint(self) -> int:
         """Tell one set of weights from another, even if the user assigned them."""

@@ -218,7 +218,7 @@ class ReadingModel(SavedModel):
 
         stays_sparse = issparse(X) and scaling.keeps_zeros and xp.keeps_sparse
         n_inputs = X.nnz // X.shape[0] if stays_sparse else self._n_visible
-        # Wide blocks may grow as large as the weights, or reading those would take most of the time.
+        # Wide blocks may grow as large as the weights, or reading those would be most of the work.
         n_inputs = min(n_inputs, xp.block_cells // min(max(width, 1), _FULL_SPEED_ROWS))
         return map_rows(xp, on_block, X.shape[0], max(width, n_inputs), finish)
 
