@@ -167,7 +167,8 @@ class DensityModel(GenerativeModel):
             Annealing steps. 'auto' triples them until the directions agree: within
             1 nat for 1,000 units or more, and down to 0.2 for smaller models.
         max_steps : int, default=30000
-            Where 'auto' gives up, with a warning if they are still over 1 nat apart.
+            Where 'auto' gives up, with a warning if they are still over 1 nat apart. It does
+            so sooner once the forward value has settled far above the reverse one.
         random_state : int, RandomState or None, default=None
             None gives the same result for the same model.
 
