@@ -10,6 +10,8 @@ from .machine import Machine, States
 from .rows import Batch
 from .steps import Step
 
+_RESTART_SHARE = 0.1
+
 
 class Scaled(Contrastive):
     """The first layer's states are the data divided by ``exp(log_scales)``.
@@ -39,6 +41,19 @@ class Scaled(Contrastive):
         states = self.xp.copy(batch[0])
         states *= self.xp.lib.exp(-self._log_scales)
         super().gradient((states, *batch[1:]), scale, out)
+
+    def _fill(self, stack: States, batch: Batch) -> None:
+        """If there are gaps, also restart a few chains at the data.
+
+        Drawn gaps can run off with the model to where no chain follows, and so drag it on.
+        """
+        super()._fill(stack, batch)
+        if self.sampling.gaps and self.sampling.persistent and not self._ladder:
+            count = min(batch[0].shape[0], self.sampling.n_chains)
+            restarted = self.xp.uniform(count, 1) < _RESTART_SHARE
+            for layer in self.machine.odd:
+                chains = self.chains[layer][:count]
+                chains[...] = self.xp.lib.where(restarted, stack[layer][-count:], chains)
 
     def _weigh(self, stack: States, shares: Array, out: Step) -> None:
         if not self._n_learned:
