@@ -14,7 +14,7 @@ from .machine import Machine, States
 from .units import Categorical
 
 _RIDGE = 30
-_MOST_ROUNDS = 8
+_MOST_DRAWS, _MOST_ROUNDS = 256, 8
 
 
 class Offers:
@@ -67,21 +67,22 @@ def balanced_hidden_bias(machine: Machine, centers: States) -> Array:
     """
     xp, offers, biases = machine.xp, Offers(machine, centers), list(machine.biases)
     shifted = Machine(xp, machine.units, replace(machine.parameters, biases=biases))
-    states = offers.draw(machine, len(centers[1]))
+    states = offers.draw(machine, min(len(centers[1]), _MOST_DRAWS))
     for _ in range(_MOST_ROUNDS):
-        hidden, drawn, excess = (
-            xp.to_numpy(values).astype(float)
-            for values in (
-                shifted.mean(1, states),
-                shifted.sample(1, states),
-                offers.log_weights(shifted, states),
-            )
-        )
-        # The ridge spares the directions in which a Gibbs step moves about as far as the rows do.
-        noise = np.sqrt(_RIDGE * len(hidden) * (((drawn - hidden) ** 2).mean(axis=0) + 1e-4))
-        features, excess = (hidden - hidden.mean(axis=0)) / noise, excess - excess.mean()
-        unexplained = np.linalg.solve(features @ features.T + np.eye(len(hidden)), excess)
-        if not unexplained.std() < 0.5 * excess.std():  # what is left is no matter of shares
+        means, drawn = shifted.mean(1, states), shifted.sample(1, states)
+        shift = _regression(*map(xp.to_numpy, (offers.log_weights(shifted, states), means, drawn)))
+        if shift is None:
             break
-        biases[1] = biases[1] - xp.asarray(unexplained @ features / noise)
+        biases[1] = biases[1] - xp.asarray(shift)
     return biases[1]
+
+
+def _regression(log_weights: np.ndarray, means: np.ndarray, drawn: np.ndarray) -> np.ndarray | None:
+    """Return the slopes of the log-weights on the hidden means, if these predict most of them."""
+    # The ridge spares the directions in which one Gibbs step moves about as far as the rows do.
+    noise = np.sqrt(_RIDGE * len(means) * (((drawn - means) ** 2).mean(axis=0) + 1e-4))
+    features = (means - means.mean(axis=0, dtype=float)) / noise
+    inverse = np.linalg.inv(features @ features.T + np.eye(len(means)))
+    residuals = inverse @ (log_weights - log_weights.mean(dtype=float))
+    left_out_errors = residuals / inverse.diagonal()
+    return residuals @ features / noise if left_out_errors.std() < 0.5 * log_weights.std() else None
