@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info
 from skdbn import (
     BernoulliRBM,
     BoltzmannMachine,
+    DBMTransformer,
     DBNClassifier,
     DBNTransformer,
     MixedRBM,
@@ -60,6 +61,15 @@ def test_very_sparse_rows_take_the_steps_that_dense_ones_do(settings):
     thin, full = (BernoulliRBM(**settings).fit(rows) for rows in (X, X.toarray()))
     for name in "components_", "intercept_visible_", "intercept_hidden_":
         assert_allclose(getattr(thin, name), getattr(full, name), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "kind, settings", [(DBNTransformer, {"up_down_n_iter": 2}), (DBMTransformer, {})]
+)
+def test_very_sparse_rows_give_the_deep_model_that_dense_ones_do(kind, settings):
+    X = planted_clusters(95, 500, 4)[0]
+    thin, full = (small(kind, **settings).fit(rows).transform(X) for rows in (X, X.toarray()))
+    assert_allclose(thin, full, atol=1e-4)
 
 
 @every_estimator

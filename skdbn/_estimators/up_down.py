@@ -90,17 +90,22 @@ class UpDownModel(SampledModel, TrainedModel):
         top.batch_size_ = self.batch_size_
         return top
 
+    def _lifted(self, net: BeliefNet, run: Run) -> Run:
+        """Return the run as the top RBM sees it."""
+        xp, factor = run.rows.xp, self._input_factor(run.rows.xp)
+        rows = run.rows.map(lambda X: net.lift(xp.copy(X) * factor), net.top.sizes[0])
+        return replace(run, rows=rows)
+
     def _objective(self, parameters: Parameters, run: Run) -> Objective:
         net = self._net(run.rows.xp, parameters)
-        top = self._top_rbm()._objective(net.top.parameters, run)
+        top = self._top_rbm()._objective(net.top.parameters, self._lifted(net, run))
         return UpDown(net, parameters, top, self._input_factor(run.rows.xp))
 
     def _store(self, parameters: Parameters, run: Run) -> None:
         xp = run.rows.xp
         host, net = self._net(xp, parameters), self._net(xp, parameters.map(xp.asarray))
-        factor, top = self._input_factor(xp), self._top_rbm()
-        lifted = run.rows.map(lambda X: net.lift(xp.copy(X) * factor), net.top.sizes[0])
-        top._store(host.top.parameters, replace(run, rows=lifted))
+        top = self._top_rbm()
+        top._store(host.top.parameters, self._lifted(net, run))
         self.recognition_rbms_, self.generative_rbms_ = (
             [*map(_with_weights, self.rbms_, machines), top] for machines in host[:2]
         )
