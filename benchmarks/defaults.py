@@ -98,22 +98,41 @@ def example(seed, **ours):
 
 
 def images(seed, **ours):
-    """Test error in percent with two layers of 500 units, and peak memory beyond the input."""
+    """Test error in percent with two layers of 500 units; the MLP gets at most 50 epochs."""
     for name in ("mnist", "fashion_mnist"):
         data = load(name)
-        for label, model, convert in [
-            ("MLPClassifier", neural_network.MLPClassifier((500, 500), random_state=seed), grey),
-            ("DBNClassifier", DBNClassifier((500, 500), **ours), grey),
-            ("DBNClassifier on 0-255", DBNClassifier((500, 500), **ours), np.asarray),
-        ]:
-            X = convert(data["X_train"])
-            if traced := convert is np.asarray:  # tracing slows the fit
-                tracemalloc.start()
-            _, seconds = timed(model.fit, X, data["y_train"])
-            cost = {"MB": tracemalloc.get_traced_memory()[1] / 1e6} if traced else {"s": seconds}
-            tracemalloc.stop()
-            error = 100 * (1 - model.score(convert(data["X_test"]), data["y_test"]))
-            yield f"{name}, {label}", {"error": error, **cost}
+        for model in (
+            neural_network.MLPClassifier((500, 500), max_iter=50, random_state=seed),
+            DBNClassifier((500, 500), **ours),
+        ):
+            _, seconds = timed(model.fit, grey(data["X_train"]), data["y_train"])
+            error = 100 * (1 - model.score(grey(data["X_test"]), data["y_test"]))
+            figures = {"error": error, "s": seconds, "epochs": model.n_iter_}
+            yield f"{name}, {type(model).__name__}", figures
+
+
+def raw_pixels(seed, **ours):
+    """The DBN of `images` on MNIST in 0-255, and its peak memory beyond the input."""
+    data = load("mnist")
+    X, y = data["X_train"], data["y_train"]
+    tracemalloc.start()
+    model = DBNClassifier((500, 500), **ours).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    error = 100 * (1 - model.score(data["X_test"], data["y_test"]))
+    yield "mnist", {"error": error, "MB": peak / 1e6}
+
+
+def clusters(seed, **ours):
+    """Test log-likelihood in nats, of far-apart clusters with shares of 20, 30 and 50 %."""
+    rng, shares = np.random.default_rng(seed), [0.2, 0.3, 0.5]
+    for width in (100, 784):
+        rates = rng.choice([0.05, 0.95], (3, width))
+        train, test = rng.random((2, 1500, width)) < rates[rng.choice(3, (2, 1500), p=shares)]
+        by_cluster = test @ np.log(rates).T + ~test @ np.log1p(-rates).T
+        truth = logsumexp(by_cluster, axis=1, b=shares).mean()
+        score = BernoulliRBM(**ours).fit(train).score(test)
+        yield f"{width} columns", {"truth": truth, "BernoulliRBM": score}
 
 
 def likelihood(seed, **ours):
@@ -245,5 +264,6 @@ def report(suites, names, device, n_seeds):
 
 
 def run(names, device, n_seeds):
-    quality = [tables, penguins, units, example, gaussian, likelihood, layers, ising, images]
-    report([*quality, iris, importing], names, device, n_seeds)
+    classifiers = [tables, penguins, units, example, images, raw_pixels]
+    densities = [gaussian, likelihood, clusters, layers, ising]
+    report([*classifiers, *densities, iris, importing], names, device, n_seeds)
