@@ -150,11 +150,11 @@ class UpDown(Objective):
         step.last(len(self.net.top.units)).uncenter(self.top.offsets)
         step.take()
 
-    def stirring_period(self) -> int | None:
-        return self.top.stirring_period()
+    def jump_period(self) -> int | None:
+        return self.top.jump_period()
 
-    def stir(self) -> None:
-        self.top.stir()
+    def request_jump(self) -> None:
+        self.top.request_jump()
 
     def end_stride(self) -> None:
         self.top.end_stride()

@@ -73,8 +73,8 @@ class Hybrid(Contrastive):
         samples = terms.generative or terms.unlabeled
         self._sampled = Step(self.xp, self.parameters) if samples else None
 
-    def stirring_period(self) -> int | None:
-        return super().stirring_period() if self._sampled else None
+    def jump_period(self) -> int | None:
+        return super().jump_period() if self._sampled else None
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         self.gradient_predicting_from(batch[0], batch, scale, out)

@@ -148,14 +148,14 @@ class Contrastive(Objective):
             self._strain += 0.2 * (strained.sum() / len(strained) - self._strain)
         self._jump_is_due = False
 
-    def stirring_period(self) -> int | None:
+    def jump_period(self) -> int | None:
         if self._ladder or not self.sampling.persistent:
             return None
         # Where the weights of the modes swing widely between jumps, they need a shorter rein.
         n_sweeps = _SWEEPS_PER_JUMP / (8 if self._strain.item() > _STRAINED_SHARE else 1)
         return math.ceil(n_sweeps / self.sampling.n_gibbs_steps)
 
-    def stir(self) -> None:
+    def request_jump(self) -> None:
         self._jump_is_due = True
 
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:

@@ -17,6 +17,10 @@ class SparseData(Contrastive):
     zeros under the sum of the hidden states, plus that of the cells which are set.
     """
 
+    _columns: np.ndarray  # those in which a row of the stack has a cell
+    _cells: sparse.csr_array  # the stack's visible states, in those columns
+    _changes: tuple[Array, Array]  # what the cells add to their weights and biases
+
     def _fill(self, stack: States, batch: Batch) -> None:
         machine, n_chains, hidden = self.machine, self.sampling.n_chains, stack[1]
         chains = [stack[0][:n_chains], self.chains[1]]

@@ -47,12 +47,12 @@ class Objective(ABC):
         for weights in self.parameters.weights:
             weights *= 1 - share
 
-    def stirring_period(self) -> int | None:
-        """Return the steps between calls of `stir` in the next epoch, if it wants any."""
+    def jump_period(self) -> int | None:
+        """Return the steps between calls of `request_jump` in the next epoch, if it wants any."""
         return None
 
-    def stir(self) -> None:  # noqa: B027
-        """Have the next step move its chains farther than usual."""
+    def request_jump(self) -> None:  # noqa: B027
+        """Have the chains jump in the next step."""
 
     def end_stride(self) -> None:  # noqa: B027
         """Do upkeep that can wait for a few steps."""
@@ -100,7 +100,7 @@ class Trainer:
         run_stride = cache(lambda period: self.xp.replayable(partial(self._run_stride, period)))
         self.objective.constrain(self.objective.parameters)
         for epoch in range(n_epochs):
-            order, period = rows.draw(rng, epoch_rows), self.objective.stirring_period()
+            order, period = rows.draw(rng, epoch_rows), self.objective.jump_period()
             plan = self.xp.asarray(self._plan(len(order), n_steps))
             with self.xp.training():
                 for stride, block in enumerate(rows.blocks(order, n_steps * self.batch_size)):
@@ -155,12 +155,12 @@ class Trainer:
 
     def _run_stride(self, period: int | None, plan: Array, *block: Array) -> None:
         objective, step, current = self.objective, self._step, self.objective.parameters
-        # Never the last of several steps, since the next stride may stir in its first.
-        stirred_steps = range(0, max(len(plan) - 1, 1), period) if period else ()
+        # Never the last of several steps, since the next stride may jump in its first.
+        jumping_steps = range(0, max(len(plan) - 1, 1), period) if period else ()
         with step.in_a_row(objective.n_factor_rows(self.batch_size)):
             for number in range(len(plan)):
-                if number in stirred_steps:
-                    objective.stir()
+                if number in jumping_steps:
+                    objective.request_jump()
                 rows = slice(number * self.batch_size, (number + 1) * self.batch_size)
                 objective.gradient(tuple(part[rows] for part in block), plan[number, 0], step)
                 self.optimizer.step(step.flat, plan[number, 1])

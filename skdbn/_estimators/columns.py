@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from .base import BaseModel
+from .column_kinds import count_ties, first_non_count, two_valued
 from .dataset import Dataset, dense
 from .declaration import estimator, parameter
 from .frames import columns_of, has_objects, library_of
 from .mixed_scaling import COLUMN_TYPES, MixedScaling
 from .rules import NONE, Rule, options, several
-from .statistics import Statistics, count_ties, first_non_count, two_valued
+from .statistics import Statistics
 from .table import MOST_CATEGORIES, Table, declared_types
 
 _TYPE = options(*COLUMN_TYPES)

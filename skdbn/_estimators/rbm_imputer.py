@@ -15,6 +15,7 @@ from .._backend import Backend
 from .._core.parameters import Parameters
 from .._core.public import public
 from .base import Run
+from .column_kinds import choose_visible_units
 from .dataset import Dataset, dense, precision
 from .declaration import estimator, parameter
 from .frames import Column, build, columns_of, has_objects, holds_integers, library_of
@@ -22,7 +23,7 @@ from .mixed_rbm import MixedLayerModel
 from .reading import as_table
 from .rules import AUTO, FLAG, NON_NEGATIVE, Rule, integer
 from .sampled import sampler_parameter
-from .statistics import Statistics, choose_visible_units
+from .statistics import Statistics
 from .table import Table
 
 

@@ -1,6 +1,5 @@
-"""What is known about each column of the data, and what kind of data that suggests."""
+"""What is known about each column of the data."""
 
-from collections.abc import Iterator
 from functools import reduce
 from typing import Any, NamedTuple, Self
 
@@ -8,10 +7,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._backend import get_backend
-from .dataset import Dataset, dense, precision
+from .dataset import Dataset, precision
 
 _LARGEST_VALUE = 1e150  # its square is still finite
-_FEW_ROWS = 20
 
 
 class Statistics(NamedTuple):
@@ -113,54 +111,3 @@ def _checked(values: np.ndarray) -> np.ndarray:
     if (abs(values) > _LARGEST_VALUE).any():
         raise ValueError(f"X holds a value that is too large: over {_LARGEST_VALUE:g}.")
     return values
-
-
-def _some_rows(data: Dataset) -> np.ndarray:
-    return dense(data.X[data.index[:: len(data) // max(100, 500_000 // data.X.shape[1]) + 1]])
-
-
-def count_ties(data: Dataset) -> np.ndarray:
-    """Count for each column the pairs of equal cells, and of known cells, in some rows."""
-    rows = np.sort(_some_rows(data), axis=0)
-    positions = np.arange(len(rows))[:, None]
-    run_starts = np.maximum.accumulate((rows[1:] != rows[:-1]) * positions[1:], axis=0)
-    n_known = (rows == rows).sum(axis=0)
-    return np.array([(positions[1:] - run_starts).sum(axis=0), n_known * (n_known - 1) / 2])
-
-
-def choose_visible_units(statistics: Statistics, data: Dataset) -> str:
-    """Return "bernoulli" for two-valued columns and for pixels, else "gaussian"."""
-    low, high = statistics.low, statistics.high
-    rows = _some_rows(data)
-    if len(rows) < _FEW_ROWS:  # with few rows most values are extremes, so ask for 0 and 1
-        looks_binary = 4 * np.isin(rows, (0, 1)).sum() >= (rows == rows).sum()
-        return "bernoulli" if statistics.in_unit_range() and looks_binary else "gaussian"
-    at_an_end = ((rows == low) | (rows == high))[(rows == rows) & (high > low)]
-    one_scale = statistics.in_unit_range() or statistics.on_one_scale()
-    return (
-        "bernoulli" if at_an_end.all() or (one_scale and at_an_end.mean() >= 0.25) else "gaussian"
-    )
-
-
-def _dense_blocks(data: Dataset, columns: Any) -> Iterator[np.ndarray]:
-    for block in get_backend("cpu").row_blocks(len(data), data.X.shape[1]):
-        yield dense(data.inputs(block)[:, columns])
-
-
-def two_valued(statistics: Statistics, data: Dataset, online: bool) -> np.ndarray:
-    """Tell for each column whether it takes one or two values."""
-    low, high = statistics.low, statistics.high
-    binary = np.isin(low, (0, 1)) & np.isin(high, (0, 1))
-    if not (online and len(data) < _FEW_ROWS):  # a short first chunk has few values anyway
-        binary |= high >= low
-    for rows in _dense_blocks(data, slice(None)):
-        binary &= ~((rows > low) & (rows < high)).any(axis=0)
-    return binary
-
-
-def first_non_count(data: Dataset, columns: np.ndarray) -> tuple[int, float] | None:
-    """Return the column and the value of a cell that is negative or not whole, if any is."""
-    for rows in _dense_blocks(data, columns) if len(columns) else ():
-        for row, column in np.argwhere((rows < 0) | (rows % 1 > 0))[:1]:
-            return columns[column], rows[row, column].item()
-    return None

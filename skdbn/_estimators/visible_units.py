@@ -5,6 +5,7 @@ from typing import Any
 
 from .._core.units import UNITS, Units
 from .bernoulli_rbm import BernoulliRBM
+from .column_kinds import choose_visible_units
 from .columns import TableModel
 from .dataset import Dataset
 from .declaration import estimator, parameter
@@ -12,7 +13,7 @@ from .gaussian_rbm import GaussianRBM
 from .mixed_rbm import MixedRBM
 from .rules import options
 from .scaling import Scaling
-from .statistics import Statistics, choose_visible_units
+from .statistics import Statistics
 
 #: The RBM for each kind of visible units.
 RBMS: dict[str, Any] = {"bernoulli": BernoulliRBM, "gaussian": GaussianRBM, "mixed": MixedRBM}
