@@ -14,7 +14,10 @@ def product(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.n
 
 def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     """Add ``a.T @ b`` to `out`; a large one in parts that stay in cache."""
-    n_rows = max(_PRODUCT_CELLS // max(out.shape[1], 1), 1)
+    if out.size <= _PRODUCT_CELLS:
+        out += product(a.T, b)
+        return
+    n_rows = max(_PRODUCT_CELLS // out.shape[1], 1)
     for start in range(0, len(out), n_rows):
         out[start : start + n_rows] += product(a[:, start : start + n_rows].T, b)
 

@@ -118,18 +118,18 @@ class NumpyBackend(Backend):
         deferred.flush()
 
     def add_vector_product(self, out: Array, matrix: Array, vector: Array, sign: int) -> None:
-        (np.add if sign > 0 else np.subtract)(out, matrix @ vector, out=out)
+        (np.add if sign > 0 else np.subtract)(out, matrix.dot(vector), out=out)
 
     def decay_add(self, out: Array, decay: float, x: Array) -> None:
         out *= decay
         out += x
 
+    @np.errstate(over="ignore")
     def sigmoid(self, x: Array) -> None:
         np.negative(x, out=x)
-        with np.errstate(over="ignore"):
-            np.exp(x, out=x)
+        np.exp(x, out=x)
         x += 1
-        np.divide(1, x, out=x)
+        np.reciprocal(x, out=x)
 
     def softplus(self, x: Array, slope: Array = None) -> Array:
         # Past 40 the function is x itself. NumPy vectorizes log, but not log1p.
@@ -184,7 +184,7 @@ class NumpyBackend(Backend):
             self.bernoulli(logits[:middle], out[:middle])
             self.bernoulli(logits[middle:], out[middle:])
         else:
-            out[...] = logits > self._logistic(logits.shape)
+            np.greater(logits, self._logistic(logits.shape), out=out)
 
     def binomial(self, n_trials: Array, chances: Array) -> Array:
         chances = np.nan_to_num(chances)  # a diverged fit has its own error

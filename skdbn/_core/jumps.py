@@ -11,7 +11,6 @@ import numpy as np
 
 from .._backend import Array
 from .machine import Machine, States
-from .units import Categorical
 
 _RIDGE = 30
 _MOST_DRAWS, _MOST_ROUNDS = 256, 8
@@ -45,13 +44,19 @@ class Offers:
         for layer, field in self._fields.items():
             by_part = by_part + states[layer] @ field.T
             total += machine.units[layer].energy(xp, states[layer])
-        return total - Categorical().log_normalizer(xp, by_part).sum(axis=1)
+        top = xp.lib.amax(by_part, axis=1)
+        return total - top - xp.lib.log(xp.lib.exp(by_part - top[:, None]).sum(axis=1))
 
     def jump(self, machine: Machine, chains: States) -> Array:
         """Take a Metropolis step in the carried layers, and return the log-odds that it had."""
-        xp, offers = machine.xp, self.draw(machine, len(chains[0]))
-        gain = self.log_weights(machine, offers) - self.log_weights(machine, chains)
-        accepted = xp.lib.log(1 - xp.uniform(len(gain), 1)) <= gain[:, None]
+        xp, n_chains = machine.xp, len(chains[0])
+        offers = self.draw(machine, n_chains)
+        both = list(offers)
+        for layer in self._fields:
+            both[layer] = xp.lib.concatenate([offers[layer], chains[layer]])
+        log_weights = self.log_weights(machine, both)
+        gain = log_weights[:n_chains] - log_weights[n_chains:]
+        accepted = xp.lib.log(1 - xp.uniform(n_chains, 1)) <= gain[:, None]
         for layer in machine.carried:
             offer = machine.sample(layer, offers) if layer in self._summed else offers[layer]
             chains[layer][...] = xp.lib.where(accepted, offer, chains[layer])

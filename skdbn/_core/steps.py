@@ -80,18 +80,22 @@ class FactoredStep(Step):
 
     def _move_bias(self, layer: int) -> None:
         xp, states = self.xp, self._states
-        row_weights = xp.lib.ones_like(self._shares) if layer % 2 else xp.copy(self._shares)
+        row_weights: Array = self._shares
+        if layer % 2:
+            row_weights = 1.0 if self._offsets else xp.lib.ones_like(row_weights)
         for neighbor in (layer - 1, layer + 1):
             if 0 <= neighbor < len(self._offsets):
-                xp.add_vector_product(row_weights, states[neighbor], self._offsets[neighbor], -1)
+                row_weights = row_weights - states[neighbor] @ self._offsets[neighbor]
         xp.add_vector_product(self.biases[layer], states[layer].T, row_weights, 1)
 
+    def _move_weights(self, layer: int) -> None:
+        self.xp.add_product(self.parameters.weights[layer], *self._states[layer : layer + 2])
+
     def take(self) -> None:
-        factors = zip(self.parameters.weights, pairwise(self._states), strict=True)
-        self.xp.in_any_order(
-            *(partial(self.xp.add_product, weights, *pair) for weights, pair in factors),
-            *(partial(self._move_bias, layer) for layer in range(len(self.biases))),
-        )
+        parts = [partial(self._move_bias, 0)]
+        for layer in range(1, len(self.biases)):
+            parts += partial(self._move_weights, layer - 1), partial(self._move_bias, layer)
+        self.xp.in_any_order(*parts)
 
     @contextmanager
     def in_a_row(self, n_rows: int) -> Iterator[None]:
