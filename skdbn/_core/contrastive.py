@@ -62,7 +62,6 @@ class Contrastive(Objective):
         #: The share of the chains that the latest jumps found far out of place.
         self._strain = self.xp.zeros(1)
         self._stacks: dict[int, tuple[list[Array], Array]] = {}
-        self._views: dict[int, tuple[States, States, States]] = {}
         self._hidden = machine.layers[1:] if sampling.n_mean_field_steps else machine.odd
         self.state |= {f"chains_{layer}": self.chains[layer] for layer in machine.carried}
         self.state |= {f"offsets_{layer}": self.means[layer] for layer in self._hidden}
@@ -125,18 +124,15 @@ class Contrastive(Objective):
                 self.machine.sweep(chains)
         self.machine.sweep(chains, self.machine.even)
 
-    def _parts(self, stack: States, n_rows: int) -> tuple[States, States, States]:
-        """Return views of the stack's chain rows, of its data rows, and of the chains."""
-        if n_rows not in self._views:
-            free, data = [state[:-n_rows] for state in stack], [state[-n_rows:] for state in stack]
-            carried = [self.chains[layer][: len(free[0])] for layer in self.machine.carried]
-            self._views[n_rows] = free, data, self.machine.with_carried(free, carried)
-        return self._views[n_rows]
-
     def _fill(self, stack: States, batch: Batch) -> None:
         """Put the batch in the stack's last rows, and advance the chains above them."""
-        sampling = self.sampling
-        free, data, chains = self._parts(stack, batch[0].shape[0])
+        machine, sampling = self.machine, self.sampling
+        n_chains = len(stack[0]) - batch[0].shape[0]
+        free = [state[:n_chains] for state in stack]
+        data = [state[n_chains:] for state in stack]
+        chains = list(free)
+        for layer in machine.carried:
+            chains[layer] = self.chains[layer][:n_chains]
         self._clamp(data, batch)
         if not sampling.persistent:
             self._restart(data, chains)
