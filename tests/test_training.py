@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skdbn._backend import get_backend
+from skdbn._backend import blas, get_backend
 from skdbn._core.contrastive import Contrastive, Sampling
 from skdbn._core.machine import Machine
 from skdbn._core.optimizers import SGD, Adam
@@ -72,8 +72,10 @@ def test_averaging_cancels_noise():
     assert errors[1] < errors[0] / 3
 
 
-@pytest.mark.parametrize("batch_size", [4, 50])
-def test_factored_and_deferred_steps_equal_written_out_ones(batch_size):
+@pytest.mark.parametrize(("batch_size", "panels"), [(4, False), (12, True), (50, False)])
+def test_factored_and_deferred_steps_equal_written_out_ones(batch_size, panels, monkeypatch):
+    monkeypatch.setattr(blas, "_has_panel_kernels", lambda: panels)
+
     def result(optimizer):
         xp, rng = get_backend("cpu", float), np.random.default_rng(0)
         start = Parameters([rng.normal(0, 0.1, (140, 130))], [np.zeros(140), np.zeros(130)])

@@ -66,6 +66,10 @@ class Backend(ABC):
     def zeros(self, *shape: int) -> Array:
         """Make an array of zeros."""
 
+    def zeros_for_products(self, n_rows: int, size: int) -> Array:
+        """Make a layer's states in the layout that suits products with weights, and little else."""
+        return self.zeros(n_rows, size)
+
     @abstractmethod
     def empty(self, *shape: int) -> Array:
         """Make an array that is about to be overwritten."""

@@ -4,22 +4,7 @@ from typing import Self
 
 import numpy as np
 
-_PRODUCT_CELLS = 2**21
-
-
-def product(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-    """Return ``a @ b``. NumPy's matmul keeps outer products from BLAS, at five times the cost."""
-    return (np.dot if len(b) == 1 else np.matmul)(a, b, out=out)
-
-
-def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
-    """Add ``a.T @ b`` to `out`; a large one in parts that stay in cache."""
-    if out.size <= _PRODUCT_CELLS:
-        out += product(a.T, b)
-        return
-    n_rows = max(_PRODUCT_CELLS // out.shape[1], 1)
-    for start in range(0, len(out), n_rows):
-        out[start : start + n_rows] += product(a[:, start : start + n_rows].T, b)
+from .blas import add_product, product
 
 
 class DeferredMatrix:

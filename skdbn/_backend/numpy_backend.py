@@ -11,20 +11,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 from scipy.sparse import issparse
-from threadpoolctl import ThreadpoolController
 
+from . import blas
 from .base import Array, Backend, Job, Result
-from .deferred import DeferredMatrix, add_product, product
+from .deferred import DeferredMatrix
 
 _POOL_SIZE = 2**20
 _DEFERRED_RANK = 64
+_MOST_ROW_MAJOR = 64
 _CACHE_LINE, _LEAST_ALIGNED = 64, 2**15
 _blas_is_limited = threading.Lock()
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
@@ -73,6 +69,12 @@ class NumpyBackend(Backend):
         start = -room.ctypes.data % _CACHE_LINE // room.itemsize
         return room[start : start + size].reshape(shape)
 
+    def zeros_for_products(self, n_rows: int, size: int) -> Array:
+        # BLAS is up to a third faster when the shorter side of its result is contiguous.
+        if _MOST_ROW_MAJOR < n_rows < size:
+            return self.zeros(size, n_rows).T
+        return self.zeros(n_rows, size)
+
     def empty(self, *shape: int) -> Array:
         return np.empty(shape, self.dtype)
 
@@ -80,10 +82,7 @@ class NumpyBackend(Backend):
         return x.toarray() if issparse(x) else x.copy()
 
     def assign(self, out: Array, x: Array) -> None:
-        if isinstance(x, np.ndarray):
-            out[...] = x
-        else:
-            x.toarray(out=out)
+        out[...] = x if isinstance(x, np.ndarray) else x.toarray()
 
     def cache_cells(self) -> int:
         return 48_000_000
@@ -91,25 +90,28 @@ class NumpyBackend(Backend):
     def affine(self, x: Array, weights: Array, bias: Array, out: Array = None) -> Array:
         if not (isinstance(x, np.ndarray) and isinstance(weights, np.ndarray)):
             return np.add(x @ weights, bias, out=out)
-        out = np.matmul(x, weights, out=out)
+        out = blas.product(x, weights, out)
         out += bias
         return out
 
     def product(self, a: Array, b: Array, out: Array) -> None:
         if isinstance(a, np.ndarray):
-            product(a, b, out)
+            blas.product(a, b, out)
         else:
             out[...] = a @ b
 
     def add_product(self, out: Array, a: Array, b: Array) -> None:
         if isinstance(out, DeferredMatrix):
             out.add_product(a, b)
+        elif isinstance(b, DeferredMatrix):
+            out += a.T @ b
         else:
-            add_product(out, a, b)
+            blas.add_product(out, a, b)
 
     @contextmanager
     def deferring(self, matrix: Array, n_rows: int) -> Iterator[Array]:
-        if 2 * n_rows > _DEFERRED_RANK or min(matrix.shape) < 2 * _DEFERRED_RANK:
+        worthwhile = 2 * n_rows <= _DEFERRED_RANK and min(matrix.shape) >= 2 * _DEFERRED_RANK
+        if not worthwhile or blas.prefers_panels(n_rows):
             yield matrix
             return
         left, right = (np.empty((_DEFERRED_RANK + n_rows, n), self.dtype) for n in matrix.shape)
@@ -129,7 +131,7 @@ class NumpyBackend(Backend):
         np.negative(x, out=x)
         np.exp(x, out=x)
         x += 1
-        np.reciprocal(x, out=x)
+        np.divide(1, x, out=x)
 
     def softplus(self, x: Array, slope: Array = None) -> Array:
         # Past 40 the function is x itself. NumPy vectorizes log, but not log1p.
@@ -179,6 +181,8 @@ class NumpyBackend(Backend):
         return np.log(odds, out=odds)
 
     def bernoulli(self, logits: Array, out: Array) -> None:
+        if len(logits) > _MOST_ROW_MAJOR and blas.is_column_major(logits):
+            logits, out = logits.T, out.T
         if logits.size > _POOL_SIZE and len(logits) > 1:
             middle = len(logits) // 2
             self.bernoulli(logits[:middle], out[:middle])
@@ -212,8 +216,8 @@ class NumpyBackend(Backend):
         if len(jobs) < 2 or not _blas_is_limited.acquire(blocking=False):
             return [work(job) for job in jobs]
         try:
-            n_threads = min((pool["num_threads"] for pool in _blas().info()), default=1)
-            with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
+            n_threads = min((pool["num_threads"] for pool in blas.libraries().info()), default=1)
+            with blas.libraries().limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
                 return list(threads.map(work, jobs))
         finally:
             _blas_is_limited.release()

@@ -56,7 +56,7 @@ class Contrastive(Objective):
         self.machine, self.sampling = machine, sampling
         self.means = [self.xp.copy(mean) for mean in means]
         self.offsets = self.means if sampling.center else []
-        self.chains = machine.new_states(sampling.n_chains)
+        self.chains = self._room(sampling.n_chains)
         self._ladder: Ladder | None = None
         self._jump_is_due = False
         #: The share of the chains that the latest jumps found far out of place.
@@ -65,6 +65,11 @@ class Contrastive(Objective):
         self._hidden = machine.layers[1:] if sampling.n_mean_field_steps else machine.odd
         self.state |= {f"chains_{layer}": self.chains[layer] for layer in machine.carried}
         self.state |= {f"offsets_{layer}": self.means[layer] for layer in self._hidden}
+
+    def _room(self, n_rows: int) -> list[Array]:
+        """Make room to sweep. Only a deep machine's many sweeps repay a layout of their own."""
+        zeros = self.xp.zeros_for_products if self.sampling.n_mean_field_steps else self.xp.zeros
+        return [zeros(n_rows, size) for size in self.machine.sizes]
 
     def start_chains(self, carried: Sequence[Array]) -> None:
         """Start the chains from the given states, repeated as often as needed."""
@@ -109,8 +114,10 @@ class Contrastive(Objective):
         if sampling.draws_data:
             self.xp.assign(data[0], data[0] > self.xp.uniform(*data[0].shape))
         if sampling.n_mean_field_steps:
-            MeanField(machine, self.means, sampling.n_mean_field_steps).states(data[0], data)
+            inference = MeanField(machine, self.means, sampling.n_mean_field_steps)
+            inferred = inference.states(data[0], self._room(len(data[0])))
             for layer in self._hidden:
+                data[layer][...] = inferred[layer]
                 self._follow(layer, data[layer], _OFFSET_RATE / 10)
 
     def _advance(self, chains: States) -> None:
@@ -130,13 +137,13 @@ class Contrastive(Objective):
         n_chains = len(stack[0]) - batch[0].shape[0]
         free = [state[:n_chains] for state in stack]
         data = [state[n_chains:] for state in stack]
-        chains = list(free)
-        for layer in machine.carried:
-            chains[layer] = self.chains[layer][:n_chains]
+        chains = [state[:n_chains] for state in self.chains]
         self._clamp(data, batch)
         if not sampling.persistent:
             self._restart(data, chains)
         self._advance(chains)
+        for layer in machine.even:
+            free[layer][...] = chains[layer]
         settled = sampling.n_mean_field_steps or not sampling.persistent
         self._settle(free if settled else stack, chains)
         self._jump_if_due(chains, data)

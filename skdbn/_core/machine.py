@@ -75,7 +75,7 @@ class Machine:
             return self.xp.affine(states[1], self.weights[0].T, self.biases[0], out)
         out = self.xp.affine(states[layer - 1], self.weights[layer - 1], self.biases[layer], out)
         if layer < len(self.weights):
-            out += states[layer + 1] @ self.weights[layer].T
+            self.xp.add_product(out, states[layer + 1].T, self.weights[layer].T)
         return out
 
     def local_field(self, layer: int, states: States) -> Array:
