@@ -25,6 +25,8 @@ REPEATS = 3
 ESTIMATORS = [n for n in skdbn.__all__ if issubclass(getattr(skdbn, n), BaseEstimator)]
 SHAPES = {"1": 1, "10": 10, "150": 150, "60000": 60_000, "wide": 1000}
 WIDE = 20_000
+#: After this many rows a net's `partial_fit` stops training its RBM for gaps, which no peer has.
+FITTED_ROWS = 2000
 METHODS = [
     *("fit", "partial_fit", "transform", "inverse_transform", "predict", "predict_proba"),
     *("predict_log_proba", "score", "score_samples", "free_energy", "energy", "gibbs"),
@@ -48,7 +50,7 @@ PEERS = {
 
 def rows(shape, dtype, container):
     """Return MNIST, or random words; at least enough rows to fit a model on."""
-    n_rows = max(SHAPES[shape], 150)
+    n_rows = max(SHAPES[shape], FITTED_ROWS)
     if shape == "wide":
         X = np.random.default_rng(0).random((n_rows, WIDE), np.float32) < 0.003
     else:
@@ -131,7 +133,7 @@ def run(names, device, n_rounds):
                 continue
             models = [build(name, device), *([clone(PEERS[name])] if name in PEERS else [])]
             for model in models:
-                model.fit(X[:1000], y[:1000])
+                model.fit(X[:FITTED_ROWS], y[:FITTED_ROWS])
             for method in methods:
                 # scikit-learn's score_samples is another quantity.
                 rivals = models[: 1 if method == "score_samples" else 2]

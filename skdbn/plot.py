@@ -255,9 +255,8 @@ class TrainingDisplay:
         if not (n_phases := len(self.histories)):
             raise ValueError("There is no history to draw: the model has had no epoch.")
         if ax is None:
-            ax = plt.subplots(1, n_phases, figsize=(1 + 3.2 * n_phases, 3.6), layout="constrained")[
-                1
-            ]
+            size = 1 + 3.2 * n_phases, 3.6
+            _, ax = plt.subplots(1, n_phases, figsize=size, layout="constrained")
         elif np.size(ax) == 1 < n_phases:
             whole = np.ravel(ax)[0]
             whole.set_axis_off()

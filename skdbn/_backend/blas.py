@@ -23,9 +23,10 @@ def _has_panel_kernels() -> bool:
     return any(library.get("architecture") in _WITH_AVX512 for library in libraries().info())
 
 
-def prefers_panels(n_rows: int) -> bool:
-    """Tell whether this many rows meet a large matrix fastest in panels, on one core."""
-    return 1 < n_rows <= _PANEL_ROWS and _has_panel_kernels()
+def prefers_panels(n_rows: int, matrix: np.ndarray) -> bool:
+    """Tell whether this many rows meet `matrix` fastest in panels, on one core."""
+    worth_cutting = 4 * n_rows * matrix.size > _PANEL_TERMS and matrix.size <= _CACHED_CELLS
+    return worth_cutting and 1 < n_rows <= _PANEL_ROWS and _has_panel_kernels()
 
 
 def is_column_major(x: np.ndarray) -> bool:
@@ -37,7 +38,7 @@ def product(a: np.ndarray, b: np.ndarray, out: np.ndarray | None = None) -> np.n
     """Return ``a @ b`` for a matrix `a`."""
     if len(b) == 1 and out is None:  # matmul keeps outer products from BLAS, at five times the cost
         return np.dot(a, b)
-    if 4 * len(a) * b.size <= _PANEL_TERMS or b.ndim == 1 or not prefers_panels(len(a)):
+    if b.ndim == 1 or not prefers_panels(len(a), b):
         return np.matmul(a, b, out=out)
     if out is None:
         out = np.empty((len(a), b.shape[1]), b.dtype)
@@ -57,10 +58,13 @@ def add_product(out: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
     """Add ``a.T @ b`` to `out`; a large one in parts that stay in cache."""
     if is_column_major(out):
         out, a, b = out.T, b, a
-    if 4 * len(b) * out.size <= _PANEL_TERMS:
+    if prefers_panels(len(b), out):
+        size = max(_PANEL_TERMS // b.size, 1)
+    elif out.size > _CACHED_CELLS:
+        size = max(_CACHED_CELLS // out.shape[1], 1)
+    else:
         out += product(a.T, b)
         return
-    size = max(_PANEL_TERMS // b.size if prefers_panels(len(b)) else _CACHED_CELLS // b.shape[1], 1)
     for start in range(0, len(out), size):
         part = out[start : start + size]
         part += product(a[:, start : start + size].T, b)

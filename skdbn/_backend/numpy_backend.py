@@ -103,7 +103,7 @@ class NumpyBackend(Backend):
     def add_product(self, out: Array, a: Array, b: Array) -> None:
         if isinstance(out, DeferredMatrix):
             out.add_product(a, b)
-        elif isinstance(b, DeferredMatrix):
+        elif isinstance(b, DeferredMatrix):  # a middle layer's input from above
             out += a.T @ b
         else:
             blas.add_product(out, a, b)
@@ -111,7 +111,7 @@ class NumpyBackend(Backend):
     @contextmanager
     def deferring(self, matrix: Array, n_rows: int) -> Iterator[Array]:
         worthwhile = 2 * n_rows <= _DEFERRED_RANK and min(matrix.shape) >= 2 * _DEFERRED_RANK
-        if not worthwhile or blas.prefers_panels(n_rows):
+        if not worthwhile or blas.prefers_panels(n_rows, matrix):
             yield matrix
             return
         left, right = (np.empty((_DEFERRED_RANK + n_rows, n), self.dtype) for n in matrix.shape)

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._backend import Array, Backend
 
+_LONG_JOB_BLOCKS = 24
+
 
 def map_rows(
     xp: Backend,
@@ -13,10 +15,11 @@ def map_rows(
     n_rows: int,
     width: int,
     finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    mostly_products: bool = False,
 ) -> np.ndarray:
     """Gather the results for all rows, after `finish` on the host.
 
-    Each block has a random stream of its own.
+    Each block has a random stream of its own, so threads do not change the result.
     """
     blocks = xp.row_blocks(n_rows, width)
     if len(blocks) == 1:
@@ -31,5 +34,10 @@ def map_rows(
             results.setdefault("whole", np.empty((n_rows, *part.shape[1:]), part.dtype))
         results["whole"][block] = part
 
-    xp.map(fill, blocks)
+    # BLAS's idle threads spin for a while after any product, and would starve ours in a short job.
+    if mostly_products and len(blocks) < _LONG_JOB_BLOCKS:
+        for block in blocks:
+            fill(block)
+    else:
+        xp.map(fill, blocks)
     return results["whole"]

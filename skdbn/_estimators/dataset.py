@@ -40,7 +40,7 @@ class Dataset:
     def inputs(self, numbers: np.ndarray | slice) -> Any:
         """Return some of the rows in use: as a view, if they follow each other."""
         index = self.index[numbers]
-        if index[-1] - index[0] == len(index) - 1 and (np.diff(index) == 1).all():
+        if index[-1] - index[0] == len(index) - 1 and (index[1:] > index[:-1]).all():
             return rows_of(self.X, slice(index[0], index[-1] + 1))
         return self.X[index]
 

@@ -60,12 +60,14 @@ class MachineModel(SampledModel, TrainedModel, VarianceModel):
     def _note_rows(self, rows: Rows, online: bool) -> float:
         epoch_rows = super()._note_rows(rows, online)
         means = rows.subset(_MEAN_ROWS).column_means()
-        if online and "means" in self._state:
+        old_means = self._state.get("means") if online else None
+        if rows.gaps:  # an empty column keeps its mean
+            earlier = old_means or [0] * len(means)
+            means = [np.where(np.isnan(m), old, m) for m, old in zip(means, earlier, strict=True)]
+        if old_means:
             share = min(epoch_rows / self._state["n_rows"], 1)
-            old_means = self._state["means"]
-            changes = map(np.nan_to_num, map(np.subtract, means, old_means))
-            means = [old + share * change for old, change in zip(old_means, changes, strict=True)]
-        self._remember(means=[*map(np.nan_to_num, means)])
+            means = [old + share * (m - old) for m, old in zip(means, old_means, strict=True)]
+        self._remember(means=means)
         return epoch_rows
 
     def _random_parameters(self, deviations: list[float], hidden_field: float) -> Parameters:

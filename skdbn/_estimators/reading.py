@@ -22,7 +22,7 @@ from .table import Table, as_numbers
 Compute = Callable[[Backend, Array], Array]
 _INPUT_STATE = ("dtype", "frame", "table", "column_types", "ties", "statistics", "scaling")
 _PLAIN_TYPES = np.ndarray, csr_array, csr_matrix
-_FULL_SPEED_ROWS = 256
+_FULL_SPEED_SIDE = 256  # of a matrix in a product
 _TEXT_REMEDY = "For text and categories, use MixedRBM, or a model with visible_units='auto'."
 
 
@@ -218,9 +218,10 @@ class ReadingModel(SavedModel):
 
         stays_sparse = issparse(X) and scaling.keeps_zeros and xp.keeps_sparse
         n_inputs = X.nnz // X.shape[0] if stays_sparse else self._n_visible
+        mostly_products = not stays_sparse and n_inputs >= max(width, _FULL_SPEED_SIDE)
         # Wide blocks may grow as large as the weights, or reading those would be most of the work.
-        n_inputs = min(n_inputs, xp.block_cells // min(max(width, 1), _FULL_SPEED_ROWS))
-        return map_rows(xp, on_block, X.shape[0], max(width, n_inputs), finish)
+        n_inputs = min(n_inputs, xp.block_cells // min(max(width, 1), _FULL_SPEED_SIDE))
+        return map_rows(xp, on_block, X.shape[0], max(width, n_inputs), finish, mostly_products)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

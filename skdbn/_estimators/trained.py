@@ -20,7 +20,7 @@ from .rules import NON_NEGATIVE
 
 Metrics = dict[str, float]
 _ONLINE_BATCH_SIZE = 32
-_PROBE_ROWS = 48, 256
+_LEAST_PROBE_ROWS, _MOST_PROBE_ROWS = 48, 256
 _PROBE_CELLS = 2**22
 _PROBE_ROWS_BESIDE_VALIDATION = 10_000
 _SATURATED_FIELD = 10
@@ -100,7 +100,10 @@ class TrainedModel(BaseModel):
         epoch_rows = self._note_rows(run.rows, run.online)
         n_epochs = self._choose_settings(run.rows, run.online)
         trainer = self._trainer(run, n_epochs)
-        size = int(np.clip(min(run.rows.n_rows // 4, _PROBE_CELLS // run.rows.width), *_PROBE_ROWS))
+        size = max(
+            min(run.rows.n_rows // 4, _PROBE_CELLS // run.rows.width, _MOST_PROBE_ROWS),
+            _LEAST_PROBE_ROWS,
+        )
         probe = run.rows.sample(size if run.validation is None else _PROBE_ROWS_BESIDE_VALIDATION)
         record = _Record(trainer, self.early_stopping and not run.online, n_epochs)
 
