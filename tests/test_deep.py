@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
+from sklearn.datasets import make_circles
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 
-from skdbn import BernoulliRBM, DBNClassifier, DBNTransformer, GaussianRBM
+from skdbn import BernoulliRBM, DBNClassifier, DBNRegressor, DBNTransformer, GaussianRBM
 
 from .helpers import small
 
@@ -116,3 +117,33 @@ def test_a_cache_hit_equals_a_miss_and_other_settings_miss(wine, tmp_path):
         cached = small(DBNClassifier, memory=str(tmp_path), **settings).fit(X, y)
         plain = small(DBNClassifier, **settings).fit(X, y)
         assert_array_equal(cached.predict_proba(X), plain.predict_proba(X))
+
+
+@pytest.mark.parametrize("pretrain_n_iter", ["auto", 0])
+def test_default_nets_learn_targets_that_have_no_linear_part(pretrain_n_iter):
+    settings = {"pretrain_n_iter": pretrain_n_iter, "random_state": 0}
+    X, y = make_circles(600, noise=0.06, random_state=0)
+    assert DBNClassifier(**settings).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.9
+    x = np.random.default_rng(0).uniform(-6, 6, (600, 1))
+    regressor = DBNRegressor(**settings).fit(x[:300], np.cos(x[:300, 0]))
+    assert regressor.score(x[300:], np.cos(x[300:, 0])) > 0.85
+
+
+def test_widening_keeps_each_units_direction_and_mean_field():
+    X, y = make_circles(200, noise=0.06, random_state=0)
+    X = X > 0.3  # unscaled, and off center
+    model = DBNClassifier(20, pretrain_n_iter=0, learning_rate=0, n_iter=1, random_state=0)
+    before = clone(model).fit(X, y)
+    model._most_gain = lambda run: np.inf
+    model.fit(X, y)
+    fields = [X @ net.coefs_[0] + net.intercepts_[0] for net in (before, model)]
+    gain = 1.5 / np.sqrt(fields[0].var(axis=0).mean())
+    assert gain > 2
+    assert_allclose(model.coefs_[0], gain * before.coefs_[0], rtol=1e-4)
+    assert_allclose(fields[1].mean(axis=0), fields[0].mean(axis=0), atol=1e-4)
+
+
+def test_a_gentle_fine_tuning_stays_at_the_pretrained_weights(digits):
+    model = small(DBNClassifier, learning_rate=1e-9).fit(*digits)
+    for weights, rbm in zip(model.coefs_, model.rbms_, strict=False):
+        assert_allclose(weights, rbm.components_.T, atol=1e-5)

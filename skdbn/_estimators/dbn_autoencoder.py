@@ -78,6 +78,9 @@ class DBNAutoencoder(FineTunedModel):
         dropouts[len(self._fitted_sizes())] = 0.0
         return dropouts
 
+    def _most_gain(self, run: Run) -> float:
+        return 1.0  # the decoder fits the encoder as it is
+
     def _initial_parameters(self, run: Run) -> Parameters:
         parameters = super()._initial_parameters(run)
         for layer, rbm in enumerate(self.rbms_):

@@ -21,6 +21,8 @@ from .pretrained import PretrainedModel
 from .rules import AUTO, NON_NEGATIVE, SHARE, integer, options
 from .trained import Metrics, weight_decay_parameter
 
+_FIELD_SPREAD = 1.5
+
 
 @estimator
 class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
@@ -109,21 +111,38 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
             weights[-1] -= 0.5
             weights[-1] *= math.sqrt(24 / (n_in + n_out))  # Glorot's variance
             biases.append(np.zeros(n_out))
-        if self._state["hidden_units"] == "rectified":
-            self._wake_units(parameters, run)
+        self._wake_units(parameters, run)
         return parameters
 
+    def _most_gain(self, run: Run) -> float:
+        """Return the factor by which a layer may be widened: none for a gentle fine-tuning."""
+        idle = self.n_iter == 0 and not run.online
+        return 1.0 if idle or run.rows.n_rows < 10 else 1 + 2000 * self.learning_rate_
+
     def _wake_units(self, parameters: Parameters, run: Run) -> None:
-        """Raise each mean field to zero: max(0, x) has no slope where an RBM's unit is quiet."""
-        xp = run.rows.xp
-        network = self._network(xp, parameters.map(xp.asarray))
-        outputs = run.rows.take(run.rows.some(256))[0]
-        for layer in range(len(self._hidden_layers())):
-            field = network.field(layer, outputs)
-            lack = xp.to_numpy(-field.mean(axis=0)).clip(min=0)
-            parameters.biases[layer] = parameters.biases[layer] + lack
-            network.parameters.biases[layer] = xp.asarray(parameters.biases[layer])
-            outputs = network.output(layer, outputs)
+        """Move the hidden fields to where the units bend, since learning stalls elsewhere.
+
+        ``max(0, x)`` has no slope where an RBM's unit is quiet, so mean fields rise to zero.
+        Logistic units are linear over a narrow field, so it is widened around its mean.
+        """
+        xp, rectified = run.rows.xp, self._state["hidden_units"] == "rectified"
+        most_gain = 1.0 if rectified else self._most_gain(run)
+        if most_gain == 1 and not rectified:
+            return
+        outputs, weights, biases = (
+            run.rows.take(run.rows.some(256))[0],
+            parameters.weights,
+            parameters.biases,
+        )
+        for layer, (units, _) in enumerate(self._hidden_layers()):
+            field = xp.to_numpy(
+                xp.affine(outputs, *map(xp.asarray, (weights[layer], biases[layer])))
+            )
+            mean, spread = field.mean(axis=0), math.sqrt(field.var(axis=0).mean())
+            gain = min(max(_FIELD_SPREAD / max(spread, 1e-9), 1), most_gain)
+            shift = (-mean).clip(min=0) if rectified else (1 - gain) * mean
+            weights[layer], biases[layer] = gain * weights[layer], gain * biases[layer] + shift
+            units.activate(xp, outputs := xp.asarray(gain * field + shift))
 
     def _parameters(self) -> Parameters:
         return Parameters(self.coefs_, self.intercepts_)
