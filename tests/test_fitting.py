@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 
-from skdbn import BernoulliRBM, DBNTransformer, GaussianRBM
+from skdbn import BernoulliRBM, DBNTransformer, DiscriminativeRBMClassifier, GaussianRBM
 
 from .helpers import (
     binary_states,
@@ -218,3 +219,15 @@ def test_a_stack_learns_from_a_stream(digits):
 def test_a_bernoulli_rbm_finds_features_in_columns_of_low_contrast(wine):
     H = BernoulliRBM(64, random_state=0).fit_transform(wine[0])
     assert LogisticRegression().fit(H, wine[1]).score(H, wine[1]) > 0.9
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+@pytest.mark.parametrize(
+    ("objective", "accuracy", "distance"), [("hybrid", 0.95, 3), ("generative", 0.75, 1)]
+)
+def test_a_label_rbm_has_no_mode_far_from_a_few_real_columns(load, objective, accuracy, distance):
+    X, y = load(return_X_y=True)
+    model = DiscriminativeRBMClassifier(objective=objective, random_state=0).fit(X, y)
+    samples = model.sample(100, n_steps=300, random_state=0)
+    assert model.score(X, y) > accuracy
+    assert (abs(samples.mean(axis=0) - X.mean(axis=0)) < distance * X.std(axis=0)).all()

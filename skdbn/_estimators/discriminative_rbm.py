@@ -106,7 +106,8 @@ class DiscriminativeRBMClassifier(LabeledMachine, TrainedOnCompletedRows, Genera
         rule=NON_NEGATIVE | AUTO,
         doc="""First step size of Adam. 'auto' is ``0.15 / sqrt(n_features)``, or
         ``1.5 / sqrt(n_features * n_components)`` for the generative objective, and at most
-        0.02. Between Gaussian inputs and real hidden units it is :class:`GaussianRBM`'s.""",
+        0.02, or 0.003 for the generative objective on real inputs. Between those and real
+        hidden units it is :class:`GaussianRBM`'s.""",
     )
     batch_size: int | str = parameter(
         default="auto",
@@ -140,11 +141,25 @@ class DiscriminativeRBMClassifier(LabeledMachine, TrainedOnCompletedRows, Genera
         if not any(units.bounded for units in self._units()[:2]):
             return limited_weights_rate(n_inputs, self.n_components)
         if self.objective == "generative":
-            return min(0.02, 1.5 / math.sqrt(n_inputs * self.n_components))
+            most = 0.02 if self._first_units().bounded else 0.003
+            return min(most, 1.5 / math.sqrt(n_inputs * self.n_components))
         return min(0.02, 0.15 / math.sqrt(n_inputs))
 
     def _initial_parameters(self, run: Run) -> Parameters:
-        return self._random_parameters([2 / math.sqrt(run.rows.width), 0.3], hidden_field=-1)
+        deviations = [self._first_deviation(run.rows.width), 0.3]
+        return self._random_parameters(deviations, hidden_field=-1)
+
+    def _first_deviation(self, n_inputs: int) -> float | np.ndarray:
+        """Return the size of each hidden unit's first weights to the inputs.
+
+        Strong units bend p(y | x) early, but many of them over few real inputs make modes far
+        from the data, which the chains may never find to remove.
+        """
+        if self._first_units().bounded:
+            return 2 / math.sqrt(n_inputs)
+        if self.objective == "generative":
+            return 1 / math.sqrt(n_inputs + self.n_components)
+        return 2 / np.sqrt(n_inputs + np.arange(self.n_components))
 
     def _parameters(self) -> Parameters:
         biases = [self.intercept_visible_, self.intercept_hidden_, self.intercept_label_]

@@ -70,7 +70,7 @@ class MachineModel(SampledModel, TrainedModel, VarianceModel):
         self._remember(means=means)
         return epoch_rows
 
-    def _random_parameters(self, deviations: list[float], hidden_field: float) -> Parameters:
+    def _random_parameters(self, deviations: list[Any], hidden_field: float) -> Parameters:
         """Return random weights to each even layer, and biases that give the right means."""
         rng = np.random.default_rng(self._state["seed"])
         units, n_rows = self._units(), self._state["n_rows"]
