@@ -173,9 +173,10 @@ def test_joint_training_improves_on_pretraining_and_that_on_nothing(sizes):
     assert scores[0] + 1 < scores[1] < scores[2] - 0.1
 
 
-def test_no_default_layer_dies_or_saturates():
+@pytest.mark.parametrize("n_rows", [150, 1797])
+def test_no_default_layer_dies_or_saturates(n_rows):
     model = DBMTransformer(output_layer="all", random_state=0)
-    for layer in np.hsplit(model.fit_transform(load_digits().data), 2):
+    for layer in np.hsplit(model.fit_transform(load_digits().data[:n_rows]), 2):
         assert 0.05 < layer.mean() < 0.95 and np.quantile(layer.std(axis=0), 0.1) > 0.05
 
 
