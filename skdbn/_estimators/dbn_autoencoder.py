@@ -1,5 +1,6 @@
 """The deep belief net unrolled into an encoder and a decoder."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,6 +56,8 @@ class DBNAutoencoder(FineTunedModel):
     ((150, 2), (150, 4))
     """
 
+    _widens_logistic_layers = False  # the decoder fits the encoder as it is
+
     hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 32))
     dropout: float = parameter(
         default=0.0, rule=SHARE, doc="Share of the hidden units dropped, never in the code."
@@ -78,9 +81,6 @@ class DBNAutoencoder(FineTunedModel):
         dropouts[len(self._fitted_sizes())] = 0.0
         return dropouts
 
-    def _most_gain(self, run: Run) -> float:
-        return 1.0  # the decoder fits the encoder as it is
-
     def _initial_parameters(self, run: Run) -> Parameters:
         parameters = super()._initial_parameters(run)
         for layer, rbm in enumerate(self.rbms_):
@@ -88,7 +88,35 @@ class DBNAutoencoder(FineTunedModel):
             scale = np.exp(own.log_scales[0]) if own.log_scales else 1.0
             parameters.weights[-1 - layer] = own.weights[0].T * scale
             parameters.biases[-1 - layer] = own.biases[0] * scale
+        if (most_gain := self._most_gain(run)) > 1:
+            self._widen_code(parameters, run.rows, most_gain)
         return parameters
+
+    def _widen_code(self, parameters: Parameters, rows: Rows, most_gain: float) -> None:
+        """Stretch the code's narrow directions, which learning would never put to use.
+
+        The decoder shrinks them again, so the reconstructions stay as they are.
+        """
+        xp, code = rows.xp, len(self._fitted_sizes()) - 1
+        network, outputs = (
+            self._network(xp, parameters.map(xp.asarray)),
+            rows.take(rows.some(512))[0],
+        )
+        for layer in range(code + 1):
+            outputs = network.output(layer, outputs)
+        codes = xp.to_numpy(outputs).astype(float)
+        mean = codes.mean(axis=0)
+        _, lengths, axes = np.linalg.svd(codes - mean, full_matrices=False)
+        gains = 1 / (lengths / math.sqrt(len(codes))).clip(1 / most_gain, 1)
+
+        def stretch(vectors: np.ndarray, gains: np.ndarray) -> np.ndarray:
+            return vectors + (vectors @ axes.T * (gains - 1)) @ axes
+
+        weights, biases = parameters.weights, parameters.biases
+        decoder = stretch(weights[code + 1].T, 1 / gains).T
+        biases[code] = mean + stretch(biases[code] - mean, gains)
+        biases[code + 1] = biases[code + 1] + mean @ (weights[code + 1] - decoder)
+        weights[code], weights[code + 1] = stretch(weights[code], gains), decoder
 
     def _measure(self, parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         return self._measure_squared_error(parameters, probe, validation)

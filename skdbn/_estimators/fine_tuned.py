@@ -28,6 +28,8 @@ _FIELD_SPREAD = 1.5
 class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
     """The pretrained layers under an output layer."""
 
+    _widens_logistic_layers = True
+
     hidden_units: str = parameter(
         default="bernoulli",
         rule=options("bernoulli", "rectified"),
@@ -126,14 +128,11 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
         Logistic units are linear over a narrow field, so it is widened around its mean.
         """
         xp, rectified = run.rows.xp, self._state["hidden_units"] == "rectified"
-        most_gain = 1.0 if rectified else self._most_gain(run)
+        most_gain = self._most_gain(run) if self._widens_logistic_layers and not rectified else 1
         if most_gain == 1 and not rectified:
             return
-        outputs, weights, biases = (
-            run.rows.take(run.rows.some(256))[0],
-            parameters.weights,
-            parameters.biases,
-        )
+        weights, biases = parameters.weights, parameters.biases
+        outputs = run.rows.take(run.rows.some(256))[0]
         for layer, (units, _) in enumerate(self._hidden_layers()):
             field = xp.to_numpy(
                 xp.affine(outputs, *map(xp.asarray, (weights[layer], biases[layer])))
