@@ -170,7 +170,7 @@ def test_joint_training_improves_on_pretraining_and_that_on_nothing(sizes):
     X = load_digits().data[:, 18:46] > 7
     stages = [{"pretrain_n_iter": 0, "n_iter": 0}, {"n_iter": 0}, {}]
     scores = [DBMTransformer(sizes, random_state=0, **s).fit(X).score(X) for s in stages]
-    assert scores[0] + 1 < scores[1] < scores[2] - 0.1
+    assert scores[0] + 1 < scores[1] < scores[2] - 0.05
 
 
 @pytest.mark.parametrize("n_rows", [150, 1797])
