@@ -98,13 +98,9 @@ class DBNAutoencoder(FineTunedModel):
         The decoder shrinks them again, so the reconstructions stay as they are.
         """
         xp, code = rows.xp, len(self._fitted_sizes()) - 1
-        network, outputs = (
-            self._network(xp, parameters.map(xp.asarray)),
-            rows.take(rows.some(512))[0],
-        )
-        for layer in range(code + 1):
-            outputs = network.output(layer, outputs)
-        codes = xp.to_numpy(outputs).astype(float)
+        network = self._network(xp, parameters.map(xp.asarray))
+        outputs = network.hidden_outputs(rows.take(rows.some(512))[0])
+        codes = xp.to_numpy(outputs[code]).astype(float)
         mean = codes.mean(axis=0)
         _, lengths, axes = np.linalg.svd(codes - mean, full_matrices=False)
         gains = 1 / (lengths / math.sqrt(len(codes))).clip(1 / most_gain, 1)

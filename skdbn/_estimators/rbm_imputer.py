@@ -113,7 +113,7 @@ class RBMImputer(MixedLayerModel):
     def _auto_weight_decay(self, n_rows: int) -> float:
         return min(1000 / n_rows, 0.2)
 
-    def _random_parameters(self, deviations: list[Any], hidden_field: float) -> Parameters:
+    def _random_parameters(self, deviations: list[float], hidden_field: float) -> Parameters:
         # Over few columns, many strong random units would lead mean-field far from the data.
         deviation = min(*deviations, 1 / math.sqrt(self.n_components))
         return super()._random_parameters([deviation], hidden_field)
