@@ -32,6 +32,20 @@ def test_a_stack_is_its_rbms_in_a_row(data, first, request):
         assert len(dbn.get_feature_names_out()) == features.shape[1]
 
 
+def test_faint_features_of_few_rows_reach_the_top_layer(digits):
+    X, rest = digits[0][:80], digits[0][80:]
+    lower, upper = DBNTransformer(random_state=0).fit(X).rbms_
+    H = lower.transform(rest)
+    error = ((upper.inverse_transform(upper.transform(H)) - H) ** 2).mean()
+    assert error < 0.78 * H.var(axis=0).mean()
+
+
+def test_settings_that_are_given_reach_the_top_layer_as_they_are(digits):
+    upper = DBNTransformer(learning_rate=0.05, weight_decay=0.02).fit(digits[0][:40]).rbms_[1]
+    assert (upper.learning_rate_, upper.weight_decay_) == (0.05, 0.02)
+    assert DBNTransformer(n_iter=7).fit(digits[0][:40]).rbms_[1].n_iter_ == 7
+
+
 @pytest.mark.parametrize("propagate", ["mean", "sample"])
 @pytest.mark.parametrize("hidden_units", ["bernoulli", "rectified"])
 def test_the_upper_layer_learns_the_lower_ones_features(propagate, hidden_units, digits, device):

@@ -13,6 +13,7 @@ from .._core.mixed_units import Twins
 from .._core.optimizers import SGD
 from .._core.parameters import Parameters
 from .._core.public import public
+from .._core.rows import Rows
 from .._core.sparse_data import SparseData
 from .._core.training import Objective
 from .._core.units import UNITS, Units
@@ -25,6 +26,7 @@ from .scaling import Scaling
 from .statistics import Statistics
 
 _SPARSE_SHARE = 0.02
+_FULL_BATCH_RATE, _MILD_DECAY = 0.2, 0.003
 
 
 def input_range_parameter() -> Any:
@@ -113,20 +115,24 @@ class BernoulliRBM(BaseRBM):
     def _scaling_for(self, statistics: Statistics, data: Dataset) -> Scaling:
         return Scaling.to_unit_range(statistics, self.input_range)
 
-    def _rows_per_variance(self) -> float:
+    def _binary_variance(self) -> float:
+        """Return the total variance of binary columns that have the data's means."""
         mean = self._state["means"][0].clip(0, 1)
-        return self._state["n_rows"] / max(mean @ (1 - mean), 0.01)
+        return max(mean @ (1 - mean), 0.01)
+
+    def _rows_per_variance(self) -> float:
+        return self._state["n_rows"] / self._binary_variance()
 
     def _draws_data(self) -> bool:
         # Grey values that vary less than coin tosses do would only shrink the weights.
-        if self.sampler != "auto" or self._state.get("fixed_scaling"):
+        if self.sampler != "auto" or self._is_upper_layer():
             return False
         mean, scale = self._state["means"][0], self._scaling().scale
         variances = self._state["statistics"]["variance"] / np.where(scale > 0, scale, 1) ** 2
         return bool(variances.sum() < 0.4 * mean @ (1 - mean))
 
     def _auto_learning_rate(self, n_inputs: int) -> float:
-        rate = 0.2 * math.sqrt(min(self.batch_size_, 100) / 100)
+        rate = _FULL_BATCH_RATE * math.sqrt(min(self.batch_size_, 100) / 100)
         return rate / {"bernoulli": 1, "rectified": 4, "gaussian": 20}[self.hidden_units]
 
     def _useful_updates(self) -> float:
@@ -134,8 +140,22 @@ class BernoulliRBM(BaseRBM):
 
     def _auto_weight_decay(self, n_rows: int) -> float:
         against_overfitting = min(0.07 / self._rows_per_variance(), 0.03)
-        for_mixing = min(6 / n_rows, 0.003)
+        for_mixing = min(6 / n_rows, _MILD_DECAY)
         return max(against_overfitting, for_mixing)
+
+    def _choose_settings(self, rows: Rows, online: bool) -> int:
+        """Adapt to the faint features of few rows: decay erases them, and they bear long steps."""
+        n_epochs = super()._choose_settings(rows, online)
+        if online or not self._is_upper_layer():
+            return n_epochs
+        variance = self._chance_loss(rows.subset(256)) * rows.width
+        faintness = max(0.5 * self._binary_variance() / max(variance, 1e-9), 1)
+        if self.weight_decay == "auto" and self.weight_decay_ > _MILD_DECAY:
+            self.weight_decay_ = float(max(self.weight_decay_ / faintness, _MILD_DECAY))
+        if self.learning_rate == self.n_iter == "auto" and self.hidden_units == "bernoulli":
+            haste = float(min(faintness, _FULL_BATCH_RATE / self.learning_rate_, 2))
+            self.learning_rate_, n_epochs = self.learning_rate_ * haste, math.ceil(n_epochs / haste)
+        return n_epochs
 
     def _initial_parameters(self, run: Run) -> Parameters:
         # Units that start mostly off become sparse features, which serve classifiers best.

@@ -55,6 +55,11 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
     With Bernoulli hidden units it is also one generative model: the top RBM, and directed
     layers from there down to the data.
 
+    Features learned from few rows can be faint: their variance is only ``1 / f`` of half that
+    of binary units with the same means. The BernoulliRBM above them then divides its automatic
+    weight decay by ``f``, down to 0.003. It also takes up to ``min(f, 2)`` times the automatic
+    rate, at most 0.2, for that many times fewer epochs.
+
     Parameters
     ----------
     $parameters

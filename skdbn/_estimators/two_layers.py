@@ -35,6 +35,10 @@ class TwoLayerModel(DensityModel):
     )
     sampler: str = sampler_parameter("auto")
 
+    def _is_upper_layer(self) -> bool:
+        """Tell whether the inputs are another RBM's features."""
+        return bool(self._state.get("fixed_scaling"))
+
     def _useful_updates(self) -> float:
         """Return the number of updates after which the model would begin to overfit."""
         return math.inf
@@ -46,7 +50,7 @@ class TwoLayerModel(DensityModel):
         return int(size)
 
     def _auto_n_iter(self, n_rows: int) -> int:
-        on_few_rows = 130 if self._state.get("fixed_scaling") else 200
+        on_few_rows = 130 if self._is_upper_layer() else 200
         most_epochs = min(max(n_rows, on_few_rows), 300)
         return self._epochs_for(min(self._useful_updates(), 7000), n_rows, 3, most_epochs)
 
