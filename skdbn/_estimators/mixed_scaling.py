@@ -98,11 +98,13 @@ class MixedScaling(NamedTuple):
     def apply(self, X: Any) -> np.ndarray:
         """Return the states for a block of coded rows; NaN stays NaN."""
         cells = dense(X).take(self.columns, axis=1, mode="wrap").astype(precision(X), copy=False)
-        states = Scaling(self.shift, self.scale).apply(cells)
+        states = Scaling(self.shift, self.scale).apply(cells, out=cells)
         counts = self._counts
-        tops = np.concatenate([np.ones(self.n_binary), self.n_trials / self.scale[counts]])
-        bounded = states[:, self.n_real : counts.stop]
-        np.minimum(bounded.clip(min=0), tops.astype(states.dtype), out=bounded)
+        for part, top in [
+            (states[:, self.n_real : counts.start], 1),
+            (states[:, counts], (self.n_trials / self.scale[counts]).astype(states.dtype)),
+        ]:
+            part.clip(0, top, out=part)
         states[:, counts.stop :] = 1 - abs(np.sign(states[:, counts.stop :]))
         return states
 

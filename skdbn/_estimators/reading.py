@@ -221,6 +221,8 @@ class ReadingModel(SavedModel):
         mostly_products = not stays_sparse and n_inputs >= max(width, _FULL_SPEED_SIDE)
         # Wide blocks may grow as large as the weights, or reading those would be most of the work.
         n_inputs = min(n_inputs, xp.block_cells // min(max(width, 1), _FULL_SPEED_SIDE))
+        if mostly_products and scaling.is_identity and xp.holds(X):  # these rows are not copied
+            n_inputs //= 4
         return map_rows(xp, on_block, X.shape[0], max(width, n_inputs), finish, mostly_products)
 
     def __sklearn_tags__(self) -> Tags:

@@ -63,8 +63,8 @@ class Scaling(NamedTuple):
         """What each unit's log-density loses on the way to the user's units."""
         return np.zeros(1) if self.clip else np.log(np.where(self.scale > 0, self.scale, 1))
 
-    def apply(self, X: Any) -> Any:
-        """Scale a block of rows, in their own precision. The result may be `X` itself."""
+    def apply(self, X: Any, out: np.ndarray | None = None) -> Any:
+        """Scale a block of rows, in their own precision. The result may be `X` or `out`."""
         if self.is_identity:
             return X
         dtype = precision(X)
@@ -72,13 +72,14 @@ class Scaling(NamedTuple):
         if not self.keeps_zeros:
             rounded = self.shift.astype(dtype)  # twice as fast, where it is near enough
             shift = rounded if (abs(rounded - self.shift) <= 1e-6 * scale).all() else self.shift
-            values = scaled = np.subtract(dense(X), shift, out=np.empty(X.shape, dtype))
+            out = np.empty(X.shape, dtype) if out is None else out
+            values = scaled = np.subtract(dense(X), shift, out=out)
             values /= scale
         elif issparse(X):
             values = X.data / np.broadcast_to(scale, X.shape[1])[X.indices]
             scaled = csr_array((values, X.indices, X.indptr), X.shape)
         else:
-            values = scaled = X / scale
+            values = scaled = np.divide(X, scale, out=out)
         if self.clip:
             values.clip(0, 1, out=values)
         return scaled
