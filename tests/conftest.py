@@ -26,6 +26,13 @@ def one_thread():
         yield
 
 
+@pytest.fixture(autouse=True)
+def tensors_as_on_a_gpu(monkeypatch):
+    """NumPy reads a tensor on the CPU without complaint, but not one on a GPU."""
+    if torch:
+        monkeypatch.setattr(torch.Tensor, "__array__", lambda *_: pytest.fail("NumPy got a tensor"))
+
+
 @pytest.fixture(params=["cpu", *TORCH_DEVICES])
 def device(request):
     return request.param

@@ -51,7 +51,7 @@ def test_optimizers_and_linear_decay_match_pytorch(ours, theirs, device):
         reference.param_groups[0]["lr"] = 0.03 * (1 - step / 80)
         bias.grad = bias - torch.from_numpy(target)
         reference.step()
-    assert_allclose(result, bias, rtol=1e-6)
+    assert_allclose(result, bias.numpy(), rtol=1e-6)
 
 
 def test_averaging_cancels_noise():
