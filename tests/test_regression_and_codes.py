@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_digits, make_friedman1
+from sklearn.datasets import load_digits, make_friedman1, make_swiss_roll
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 
@@ -53,6 +53,7 @@ def test_widening_the_code_keeps_the_reconstructions(sizes, digits, device, monk
     codes = model.fit_transform(X)
     reconstructions = model.inverse_transform(codes)
     monkeypatch.setattr(DBNAutoencoder, "_most_gain", lambda *_: 1000)
+    monkeypatch.setattr(DBNAutoencoder, "_stir_layers", lambda *_: None)
     widened = model.fit_transform(X)
     before, after = (np.linalg.eigvalsh(np.cov(each.T, bias=True)) for each in (codes, widened))
     assert before[0] < 0.5
@@ -64,6 +65,15 @@ def test_a_wide_code_is_put_to_use():
     train, test = np.split(load_digits().data[:1400], [1000])
     model = DBNAutoencoder(random_state=0).fit(train)
     assert -model.score(test) < 0.1 * test.var(axis=0).sum()
+
+
+@pytest.mark.parametrize("hidden_units", ["bernoulli", "rectified"])
+@pytest.mark.parametrize("pretrain_n_iter", ["auto", 0])
+def test_a_deep_autoencoder_unrolls_a_swiss_roll(hidden_units, pretrain_n_iter):
+    train, test = np.split(make_swiss_roll(600, random_state=0)[0], [400])
+    settings = {"hidden_units": hidden_units, "pretrain_n_iter": pretrain_n_iter}
+    model = DBNAutoencoder((64, 32, 16, 2), random_state=0, **settings).fit(train)
+    assert -model.score(test) < 0.15 * test.var(axis=0).sum()  # PCA leaves 0.28
 
 
 def test_codes_reconstruct_better_than_pca(digits, device):

@@ -17,8 +17,10 @@ from .dataset import dense, has_gaps, precision
 from .declaration import estimator, parameter
 from .deep import hidden_layer_sizes_parameter
 from .fine_tuned import FineTunedModel
-from .rules import SHARE
+from .rules import AUTO, SHARE, integer
 from .trained import Metrics
+
+_LEAST_SPREAD = 0.4
 
 
 @public
@@ -56,15 +58,23 @@ class DBNAutoencoder(FineTunedModel):
     ((150, 2), (150, 4))
     """
 
-    _widens_logistic_layers = False  # the decoder fits the encoder as it is
-
     hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 32))
+    n_iter: int | str = parameter(
+        default="auto",
+        rule=integer(0) | AUTO,
+        doc="""Epochs of fine-tuning. 'auto' makes 6,000 updates, in at least 30 epochs. Wide codes
+        overfit sooner, so the most is 300 over the root of the code's size, within 60 to 150.""",
+    )
     dropout: float = parameter(
         default=0.0, rule=SHARE, doc="Share of the hidden units dropped, never in the code."
     )
     input_dropout: float = parameter(
         default=0.0, rule=SHARE, doc="Share of the inputs dropped, for a denoising autoencoder."
     )
+
+    def _auto_n_iter(self, n_rows: int) -> int:
+        most = np.clip(300 / math.sqrt(self._fitted_sizes()[-1]), 60, 150)
+        return self._epochs_for(6000, n_rows, 30, int(most))
 
     def _stack_state(self) -> dict[str, Any]:
         return super()._stack_state() | {"top_units": "gaussian"}
@@ -82,15 +92,37 @@ class DBNAutoencoder(FineTunedModel):
         return dropouts
 
     def _initial_parameters(self, run: Run) -> Parameters:
-        parameters = super()._initial_parameters(run)
+        parameters = self._with_random_layers(self._pretrained_parameters())
         for layer, rbm in enumerate(self.rbms_):
             own = rbm._parameters()
             scale = np.exp(own.log_scales[0]) if own.log_scales else 1.0
             parameters.weights[-1 - layer] = own.weights[0].T * scale
             parameters.biases[-1 - layer] = own.biases[0] * scale
         if (most_gain := self._most_gain(run)) > 1:
+            self._stir_layers(parameters, run.rows, min((most_gain - 1) / 10, _LEAST_SPREAD))
             self._widen_code(parameters, run.rows, most_gain)
         return parameters
+
+    def _stir_layers(self, parameters: Parameters, rows: Rows, least_spread: float) -> None:
+        """Add noise to the weights of each layer whose field hardly varies over the rows.
+
+        Pretraining passes on less with each layer, until a deep decoder sees next to nothing.
+        Unlike a gain, noise also brings back the directions that were lost.
+        """
+        xp, weights, biases = rows.xp, parameters.weights, parameters.biases
+        rng = np.random.default_rng([self._state["seed"], 1])
+        outputs = rows.take(rows.some(256))[0]
+        for layer, (units, _) in enumerate(self._hidden_layers()):
+            noise = rng.standard_normal(weights[layer].shape, np.float32)
+            field, stir = (xp.to_numpy(outputs @ xp.asarray(w)) for w in (weights[layer], noise))
+            lacking = max(least_spread**2 - field.var(axis=0).mean(), 0)
+            size = math.sqrt(lacking / max(stir.var(axis=0).mean(), least_spread**2))
+            mean = field.mean(axis=0) + biases[layer]
+            if units is UNITS["rectified"]:
+                mean = mean.clip(min=0)  # below zero it has no slope
+            field += size * stir
+            weights[layer], biases[layer] = weights[layer] + size * noise, mean - field.mean(axis=0)
+            units.activate(xp, outputs := xp.asarray(field + biases[layer]))
 
     def _widen_code(self, parameters: Parameters, rows: Rows, most_gain: float) -> None:
         """Stretch the code's narrow directions, which learning would never put to use.

@@ -28,8 +28,6 @@ _FIELD_SPREAD = 1.5
 class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
     """The pretrained layers under an output layer."""
 
-    _widens_logistic_layers = True
-
     hidden_units: str = parameter(
         default="bernoulli",
         rule=options("bernoulli", "rectified"),
@@ -104,8 +102,9 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
         machines = [rbm._unscaled_machine(get_backend("cpu")) for rbm in self.rbms_]
         return Parameters([m.weights[0] for m in machines], [m.biases[1] for m in machines])
 
-    def _initial_parameters(self, run: Run) -> Parameters:
-        rng, parameters = np.random.default_rng(self._state["seed"]), self._pretrained_parameters()
+    def _with_random_layers(self, parameters: Parameters) -> Parameters:
+        """Add the layers that pretraining has not set."""
+        rng = np.random.default_rng(self._state["seed"])
         weights, biases = parameters.weights, parameters.biases
         sizes = [self._n_visible, *(n for _, n in [*self._hidden_layers(), self._output()])]
         for n_in, n_out in pairwise(sizes[len(weights) :]):
@@ -113,6 +112,10 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
             weights[-1] -= 0.5
             weights[-1] *= math.sqrt(24 / (n_in + n_out))  # Glorot's variance
             biases.append(np.zeros(n_out))
+        return parameters
+
+    def _initial_parameters(self, run: Run) -> Parameters:
+        parameters = self._with_random_layers(self._pretrained_parameters())
         self._wake_units(parameters, run)
         return parameters
 
@@ -128,7 +131,7 @@ class FineTunedModel(PretrainedModel, TrainedOnCompletedRows):
         Logistic units are linear over a narrow field, so it is widened around its mean.
         """
         xp, rectified = run.rows.xp, self._state["hidden_units"] == "rectified"
-        most_gain = self._most_gain(run) if self._widens_logistic_layers and not rectified else 1
+        most_gain = 1 if rectified else self._most_gain(run)
         if most_gain == 1 and not rectified:
             return
         weights, biases = parameters.weights, parameters.biases
