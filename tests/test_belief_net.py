@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, log_expit, logsumexp
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
 
 from skdbn import DBNTransformer, GenerativeDBNClassifier
 from skdbn._backend import get_backend
@@ -109,3 +111,10 @@ def test_samples_follow_the_scaling_as_it_moves(kind, settings, clusters):
     X, y = clusters
     model = small(kind, **settings).fit(4.0 * X, y).partial_fit(8.0 * X, y)
     assert set(np.unique(model.sample(20))) == {0, 8}
+
+
+def test_a_classifier_of_three_layers_learns_from_few_rows():
+    X, y = load_digits(return_X_y=True)
+    X, rest, y, labels = train_test_split(X, y, train_size=400, random_state=0)
+    model = GenerativeDBNClassifier((64, 64, 64), random_state=0).fit(X, y)
+    assert model.score(rest, labels) > 0.8

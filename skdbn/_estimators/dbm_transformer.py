@@ -19,11 +19,10 @@ from .._core.training import Objective
 from .._core.units import UNITS, Units
 from .base import Run
 from .dataset import precision
-from .dbn_transformer import per_layer_parameter
 from .declaration import estimator, parameter
 from .deep import hidden_layer_sizes_parameter, lift_rows
 from .density import DensityModel, mean_field_steps_parameter
-from .pretrained import PretrainedModel
+from .pretrained import PretrainedModel, longer_budget, longer_pretraining_parameter
 from .rules import AUTO, NON_NEGATIVE, integer
 from .sampled import SampledModel
 
@@ -84,11 +83,7 @@ class DBMTransformer(DBMSettings, PretrainedModel, DensityModel):
     hidden_units: ClassVar[str] = "bernoulli"  # type: ignore[misc]
 
     hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((128, 128))
-    pretrain_n_iter: int | str | Sequence = per_layer_parameter(
-        integer(0),
-        """Epochs of pretraining for each layer; 0 starts from random weights. 'auto' makes at
-        most 3,000 updates, and at most ``5 * n_features`` epochs, kept within 40 to 200.""",
-    )
+    pretrain_n_iter: int | str | Sequence = longer_pretraining_parameter()
     learning_rate: float | str = parameter(
         default="auto",
         rule=NON_NEGATIVE | AUTO,
@@ -136,9 +131,8 @@ class DBMTransformer(DBMSettings, PretrainedModel, DensityModel):
 
     def _stack_state(self) -> dict[str, Any]:
         state = super()._stack_state() | {"twin_ends": True}
-        if "budget" not in self._state:  # no fine-tuning follows to wake an undertrained top layer
-            state["budget"] = 3000, min(max(5 * self.n_features_in_, 40), 200)
-        return state
+        in_classifier = "budget" in self._state
+        return state if in_classifier else state | longer_budget(self.n_features_in_)
 
     def _initial_parameters(self, run: Run) -> Parameters:
         weights, means, fields = self._from_rbms(run) if self.rbms_ else self._at_random()

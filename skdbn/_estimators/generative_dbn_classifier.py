@@ -19,7 +19,7 @@ from .declaration import estimator, parameter, parameters_of
 from .deep import Layer, hidden_layer_sizes_parameter, lift_rows, upward_layers
 from .discriminative_rbm import DiscriminativeRBMClassifier, LabeledMachine
 from .gaps import TrainedOnCompletedRows
-from .pretrained import PretrainedModel
+from .pretrained import PretrainedModel, longer_budget, longer_pretraining_parameter
 from .progress import Progress
 from .rules import POSITIVE, is_sequence, options
 from .sampled import SampledModel
@@ -74,6 +74,7 @@ class GenerativeDBNClassifier(
     hidden_units: ClassVar[str] = "bernoulli"
 
     hidden_layer_sizes: int | Sequence[int] = hidden_layer_sizes_parameter((256, 256))
+    pretrain_n_iter: int | str | Sequence = longer_pretraining_parameter()
     objective: str = parameter(
         default="hybrid",
         rule=options("generative", "hybrid"),
@@ -98,6 +99,9 @@ class GenerativeDBNClassifier(
             if is_sequence(settings[inner]):
                 settings[inner] = layer_values(outer, settings[inner], len(sizes))[:-1]
         return settings | {"hidden_layer_sizes": sizes[:-1], "output_layer": -1}
+
+    def _stack_state(self) -> dict[str, Any]:
+        return super()._stack_state() | longer_budget(self.n_features_in_)
 
     def _shared_with_top(self) -> dict[str, Any]:
         fields = [*parameters_of(SampledModel), *parameters_of(LabeledMachine)]

@@ -57,6 +57,20 @@ def pretrainer_parameter(*frozen_kinds: type) -> Any:
     )
 
 
+def longer_pretraining_parameter() -> Any:
+    """Declare `pretrain_n_iter` for a model that keeps to `longer_budget`."""
+    return per_layer_parameter(
+        integer(0),
+        """Epochs of pretraining for each layer; 0 starts from random weights. 'auto' makes at
+        most 3,000 updates, and at most ``5 * n_features`` epochs, kept within 40 to 200.""",
+    )
+
+
+def longer_budget(n_features: int) -> dict[str, tuple[int, int]]:
+    """Limit pretraining where no backpropagation follows to wake an undertrained layer."""
+    return {"budget": (3000, min(max(5 * n_features, 40), 200))}
+
+
 def _same(first: Any, second: Any) -> bool:
     return as_list(first) == as_list(second)
 
