@@ -40,6 +40,19 @@ def test_faint_features_of_few_rows_reach_the_top_layer(digits):
     assert error < 0.78 * H.var(axis=0).mean()
 
 
+@pytest.mark.parametrize("data", ["digits", "wine"])
+@pytest.mark.parametrize("factor", [5, 30])
+def test_an_rbm_above_rectified_units_learns_at_their_scale(data, factor, request):
+    X = request.getfixturevalue(data)[0]
+    dbn = DBNTransformer((32, 32), hidden_units="rectified", n_iter=(30, 0), random_state=0).fit(X)
+    del dbn.rbms_[1]
+    dbn.rbms_[0].components_ *= factor
+    lower, upper = dbn.set_params(n_iter=(0, 60), warm_start=True).fit(X).rbms_
+    H = lower.transform(X)
+    error = ((upper.inverse_transform(upper.transform(H)) - H) ** 2).mean()
+    assert error < 0.7 * H.var(axis=0).mean()
+
+
 def test_settings_that_are_given_reach_the_top_layer_as_they_are(digits):
     upper = DBNTransformer(learning_rate=0.05, weight_decay=0.02).fit(digits[0][:40]).rbms_[1]
     assert (upper.learning_rate_, upper.weight_decay_) == (0.05, 0.02)

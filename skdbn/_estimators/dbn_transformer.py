@@ -108,7 +108,8 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         default="bernoulli",
         rule=options("bernoulli", "rectified"),
         doc="""Binary hidden units, or Gaussian ones truncated at zero. An RBM on top of
-        rectified units is a GaussianRBM.""",
+        rectified units is a GaussianRBM, whose variances `fit` does not learn but sets to twice the
+        mean one of its inputs, or 0.06 if that is more.""",
     )
     propagate: str = parameter(
         default="mean",

@@ -106,6 +106,8 @@ class MachineModel(SampledModel, TrainedModel, VarianceModel):
             layer: part.mean(axis=0) for layer, part in self._by_layer(machine, anchors).items()
         }
         means |= dict(zip(machine.even, self._state["means"], strict=False))
+        for log_scale in machine.parameters.log_scales:
+            means[0] = means[0] * np.exp(-machine.xp.to_numpy(log_scale))
         return [means[layer] for layer in machine.layers]
 
     def _mean_field(self, machine: Machine, gaps: bool = False) -> MeanField:

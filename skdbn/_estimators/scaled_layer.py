@@ -72,13 +72,23 @@ class ScaledLayerModel(TwoLayerModel):
         else:  # narrow enough to see clusters, where few columns leave room for them
             variance = min(max(n_inputs / 40, 0.05), 0.5)
             deviation = 0.45 / math.sqrt(n_inputs)
-        parameters = self._random_parameters([deviation], hidden_field=0)
+        if self._is_upper_layer():  # nothing has standardized its inputs
+            least = 1 if run.online else 0.06  # in a stream the inputs have yet to grow
+            variance = max(2 * self._chance_loss(run.rows.subset(256)), least)
         variances = np.ones(n_inputs)
         learned = self._least_variances().clip(min=variance)
         variances[: len(learned)] = learned if self.variance == "learn" else self.variance
+        parameters = self._random_parameters([deviation], hidden_field=0)
+        shift = self._state["means"][0] * (1 / np.sqrt(variances) - 1)  # of the states' means
+        parameters.biases[0] += shift
+        parameters.biases[1] -= shift @ parameters.weights[0]
         parameters.log_scales = [0.5 * np.log(variances)]
         return parameters
 
     def _objective(self, parameters: Parameters, run: Run) -> Objective:
         floors = self._least_variances() if self.variance == "learn" else np.zeros(0)
+        if len(floors) and self._is_upper_layer():
+            # Were its variances to fall, its features would grow and its chains run off.
+            present = np.exp(2 * run.rows.xp.to_numpy(parameters.log_scales[0]))
+            floors = present.clip(max=1) if run.online else np.zeros(0)
         return self._contrastive(Scaled, parameters, run, least_variances=floors)
