@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ._estimators.rbm_imputer import RBMImputer as RBMImputer
     from ._estimators.semi_supervised import SemiSupervisedKFold as SemiSupervisedKFold
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 # Each name is imported on first use, so that a program pays only for its own models.
 _MODULES = {

@@ -55,10 +55,10 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
     With Bernoulli hidden units it is also one generative model: the top RBM, and directed
     layers from there down to the data.
 
-    Features learned from few rows can be faint: their variance is only ``1 / f`` of half that
-    of binary units with the same means. The BernoulliRBM above them then divides its automatic
-    weight decay by ``f``, down to 0.003. It also takes up to ``min(f, 2)`` times the automatic
-    rate, at most 0.2, for that many times fewer epochs.
+    Features learned from few rows can be faint. Let ``f`` be half the variance of binary units
+    with their means, over their own variance. If it exceeds 1, the BernoulliRBM above them
+    divides its automatic weight decay by ``f``, down to 0.003. It also multiplies its automatic
+    rate by ``min(f, 2)``, up to 0.2, and runs that many times fewer automatic epochs.
 
     Parameters
     ----------
@@ -108,8 +108,8 @@ class DBNTransformer(UnlabeledBeliefNet, SampledModel):
         default="bernoulli",
         rule=options("bernoulli", "rectified"),
         doc="""Binary hidden units, or Gaussian ones truncated at zero. An RBM on top of
-        rectified units is a GaussianRBM, whose variances `fit` does not learn but sets to twice the
-        mean one of its inputs, or 0.06 if that is more.""",
+        rectified units is a GaussianRBM. `fit` does not learn its variances, but sets them to
+        twice its inputs' mean variance, and at least 0.06.""",
     )
     propagate: str = parameter(
         default="mean",

@@ -33,7 +33,7 @@ def parameters_of(model: Any) -> list[dataclasses.Field]:
 def estimator(cls: type[Estimator]) -> type[Estimator]:
     """Write a class's ``__init__``, and the shared parts of its docstring."""
     cls = dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
-    # get_params inspects it on every call, which was a tenth of a small fit.
+    # get_params inspects it on every call, and inspecting anew is slow.
     cls.__init__.__signature__ = inspect.signature(cls.__init__)  # type: ignore[attr-defined]
     entries = (
         f"{field.name} : {field.metadata['rule'].words}, default={field.default!r}\n"
