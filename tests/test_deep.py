@@ -32,12 +32,15 @@ def test_a_stack_is_its_rbms_in_a_row(data, first, request):
         assert len(dbn.get_feature_names_out()) == features.shape[1]
 
 
+def unexplained_share(rbm, H):
+    """Return the mean squared reconstruction error over the mean variance."""
+    return ((rbm.inverse_transform(rbm.transform(H)) - H) ** 2).mean() / H.var(axis=0).mean()
+
+
 def test_faint_features_of_few_rows_reach_the_top_layer(digits):
     X, rest = digits[0][:80], digits[0][80:]
     lower, upper = DBNTransformer(random_state=0).fit(X).rbms_
-    H = lower.transform(rest)
-    error = ((upper.inverse_transform(upper.transform(H)) - H) ** 2).mean()
-    assert error < 0.78 * H.var(axis=0).mean()
+    assert unexplained_share(upper, lower.transform(rest)) < 0.78
 
 
 @pytest.mark.parametrize("data", ["digits", "wine"])
@@ -48,9 +51,7 @@ def test_an_rbm_above_rectified_units_learns_at_their_scale(data, factor, reques
     del dbn.rbms_[1]
     dbn.rbms_[0].components_ *= factor
     lower, upper = dbn.set_params(n_iter=(0, 60), warm_start=True).fit(X).rbms_
-    H = lower.transform(X)
-    error = ((upper.inverse_transform(upper.transform(H)) - H) ** 2).mean()
-    assert error < 0.7 * H.var(axis=0).mean()
+    assert unexplained_share(upper, lower.transform(X)) < 0.7
 
 
 def test_settings_that_are_given_reach_the_top_layer_as_they_are(digits):
@@ -64,10 +65,7 @@ def test_settings_that_are_given_reach_the_top_layer_as_they_are(digits):
 def test_the_upper_layer_learns_the_lower_ones_features(propagate, hidden_units, digits, device):
     settings = {"propagate": propagate, "hidden_units": hidden_units, "device": device}
     lower, upper = small(DBNTransformer, n_iter=60, **settings).fit(digits[0]).rbms_
-    H = lower.transform(digits[0])
-    assert ((upper.inverse_transform(upper.transform(H)) - H) ** 2).mean() < 0.8 * H.var(
-        axis=0
-    ).mean()
+    assert unexplained_share(upper, lower.transform(digits[0])) < 0.8
 
 
 def test_settings_for_each_layer(digits):

@@ -148,7 +148,7 @@ class BernoulliRBM(BaseRBM):
         n_epochs = super()._choose_settings(rows, online)
         if online or not self._is_upper_layer():
             return n_epochs
-        variance = self._chance_loss(rows.subset(256)) * rows.width
+        variance = self._mean_variance(rows) * rows.width
         faintness = max(0.5 * self._binary_variance() / max(variance, 1e-9), 1)
         if self.weight_decay == "auto" and self.weight_decay_ > _MILD_DECAY:
             self.weight_decay_ = float(max(self.weight_decay_ / faintness, _MILD_DECAY))

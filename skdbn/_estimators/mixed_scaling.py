@@ -100,11 +100,9 @@ class MixedScaling(NamedTuple):
         cells = dense(X).take(self.columns, axis=1, mode="wrap").astype(precision(X), copy=False)
         states = Scaling(self.shift, self.scale).apply(cells, out=cells)
         counts = self._counts
-        for part, top in [
-            (states[:, self.n_real : counts.start], 1),
-            (states[:, counts], (self.n_trials / self.scale[counts]).astype(states.dtype)),
-        ]:
-            part.clip(0, top, out=part)
+        binary, counted = states[:, self.n_real : counts.start], states[:, counts]
+        binary.clip(0, 1, out=binary)
+        counted.clip(0, (self.n_trials / self.scale[counts]).astype(states.dtype), out=counted)
         states[:, counts.stop :] = 1 - abs(np.sign(states[:, counts.stop :]))
         return states
 

@@ -74,7 +74,7 @@ class ScaledLayerModel(TwoLayerModel):
             deviation = 0.45 / math.sqrt(n_inputs)
         if self._is_upper_layer():  # nothing has standardized its inputs
             least = 1 if run.online else 0.06  # in a stream the inputs have yet to grow
-            variance = max(2 * self._chance_loss(run.rows.subset(256)), least)
+            variance = max(2 * self._mean_variance(run.rows), least)
         variances = np.ones(n_inputs)
         learned = self._least_variances().clip(min=variance)
         variances[: len(learned)] = learned if self.variance == "learn" else self.variance

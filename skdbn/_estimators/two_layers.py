@@ -9,6 +9,7 @@ from .._backend import Array
 from .._core.contrastive import Contrastive
 from .._core.inference import MeanField
 from .._core.parameters import Parameters
+from .._core.rows import Rows
 from .._core.training import Objective
 from .base import Run
 from .declaration import estimator, parameter
@@ -38,6 +39,10 @@ class TwoLayerModel(DensityModel):
     def _is_upper_layer(self) -> bool:
         """Tell whether the inputs are another RBM's features."""
         return bool(self._state.get("fixed_scaling"))
+
+    def _mean_variance(self, rows: Rows) -> float:
+        """Estimate the columns' mean variance, of which an upper layer keeps no statistics."""
+        return self._chance_loss(rows.subset(256))
 
     def _useful_updates(self) -> float:
         """Return the number of updates after which the model would begin to overfit."""
