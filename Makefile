@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 # Pinned so that checks repeat; users may have any version that pyproject.toml allows.
 # With TORCH empty, the tests of the PyTorch backend are skipped.
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint doc
@@ -18,6 +18,7 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/python -m tests.check_user_types
 
 doc: $(VENV)/.extra-doc
 	$(BIN)/python -m sphinx --quiet --fail-on-warning doc doc/_build

@@ -112,7 +112,7 @@ def peak_megabytes(function):
 
 def one_pass(model, X):
     """Count the multiply-adds of one pass up through the weights."""
-    first, *upper = model._upward_weights()
+    first, *upper = model.model_.upward_weights()
     cells = getattr(X, "nnz", X.size)
     return cells * first.shape[1] + X.shape[0] * sum(matrix.size for matrix in upper)
 

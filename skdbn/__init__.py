@@ -1,57 +1,50 @@
 """Boltzmann machines and deep belief nets as scikit-learn estimators."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ._core.partition import LogPartition as LogPartition
-    from ._estimators.bernoulli_rbm import BernoulliRBM as BernoulliRBM
-    from ._estimators.boltzmann_machine import BoltzmannMachine as BoltzmannMachine
-    from ._estimators.dbm_classifier import DBMClassifier as DBMClassifier
-    from ._estimators.dbm_transformer import DBMTransformer as DBMTransformer
-    from ._estimators.dbn_autoencoder import DBNAutoencoder as DBNAutoencoder
-    from ._estimators.dbn_classifier import DBNClassifier as DBNClassifier
-    from ._estimators.dbn_regressor import DBNRegressor as DBNRegressor
-    from ._estimators.dbn_transformer import DBNTransformer as DBNTransformer
-    from ._estimators.discriminative_rbm import (
-        DiscriminativeRBMClassifier as DiscriminativeRBMClassifier,
-    )
-    from ._estimators.gaussian_rbm import GaussianRBM as GaussianRBM
-    from ._estimators.generative_dbn_classifier import (
-        GenerativeDBNClassifier as GenerativeDBNClassifier,
-    )
-    from ._estimators.mixed_rbm import MixedRBM as MixedRBM
-    from ._estimators.rbm_imputer import RBMImputer as RBMImputer
-    from ._estimators.semi_supervised import SemiSupervisedKFold as SemiSupervisedKFold
+__version__ = "0.4.0"
 
-__version__ = "0.3.1"
+if TYPE_CHECKING:  # type checkers see these names and no others
+    from ._core.inference.partition import LogPartition as LogPartition
+    from .dbm.boltzmann_machine import BoltzmannMachine as BoltzmannMachine
+    from .dbm.classifier import DBMClassifier as DBMClassifier
+    from .dbm.transformer import DBMTransformer as DBMTransformer
+    from .dbn.autoencoder import DBNAutoencoder as DBNAutoencoder
+    from .dbn.classifier import DBNClassifier as DBNClassifier
+    from .dbn.generative_classifier import GenerativeDBNClassifier as GenerativeDBNClassifier
+    from .dbn.regressor import DBNRegressor as DBNRegressor
+    from .dbn.transformer import DBNTransformer as DBNTransformer
+    from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
+    from .rbm.bernoulli import BernoulliRBM as BernoulliRBM
+    from .rbm.discriminative import DiscriminativeRBMClassifier as DiscriminativeRBMClassifier
+    from .rbm.gaussian import GaussianRBM as GaussianRBM
+    from .rbm.imputer import RBMImputer as RBMImputer
+    from .rbm.mixed import MixedRBM as MixedRBM
+else:  # each is imported on first use, so that a program pays only for its own models
+    _MODULES = {
+        "BernoulliRBM": ".rbm.bernoulli",
+        "BoltzmannMachine": ".dbm.boltzmann_machine",
+        "DBMClassifier": ".dbm.classifier",
+        "DBMTransformer": ".dbm.transformer",
+        "DBNAutoencoder": ".dbn.autoencoder",
+        "DBNClassifier": ".dbn.classifier",
+        "DBNRegressor": ".dbn.regressor",
+        "DBNTransformer": ".dbn.transformer",
+        "DiscriminativeRBMClassifier": ".rbm.discriminative",
+        "GaussianRBM": ".rbm.gaussian",
+        "GenerativeDBNClassifier": ".dbn.generative_classifier",
+        "LogPartition": "._core.inference.partition",
+        "MixedRBM": ".rbm.mixed",
+        "RBMImputer": ".rbm.imputer",
+        "SemiSupervisedKFold": ".model_selection",
+    }
+    __all__ = [*_MODULES]
 
-# Each name is imported on first use, so that a program pays only for its own models.
-_MODULES = {
-    "BernoulliRBM": "._estimators.bernoulli_rbm",
-    "BoltzmannMachine": "._estimators.boltzmann_machine",
-    "DBMClassifier": "._estimators.dbm_classifier",
-    "DBMTransformer": "._estimators.dbm_transformer",
-    "DBNAutoencoder": "._estimators.dbn_autoencoder",
-    "DBNClassifier": "._estimators.dbn_classifier",
-    "DBNRegressor": "._estimators.dbn_regressor",
-    "DBNTransformer": "._estimators.dbn_transformer",
-    "DiscriminativeRBMClassifier": "._estimators.discriminative_rbm",
-    "GaussianRBM": "._estimators.gaussian_rbm",
-    "GenerativeDBNClassifier": "._estimators.generative_dbn_classifier",
-    "LogPartition": "._core.partition",
-    "MixedRBM": "._estimators.mixed_rbm",
-    "RBMImputer": "._estimators.rbm_imputer",
-    "SemiSupervisedKFold": "._estimators.semi_supervised",
-}
-__all__ = [*_MODULES]
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name], __name__), name)
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
-
-
-def __dir__() -> list[str]:
-    return [*_MODULES, "__version__"]
+    def __dir__():
+        return [*_MODULES, "__version__"]

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.datasets import load_iris
 
 from skdbn import DBMTransformer, DBNClassifier, DBNTransformer, MixedRBM
-from skdbn._estimators.saving import FORMAT_VERSION
+from skdbn._base.saving import FORMAT_VERSION
 
 from .helpers import ESTIMATORS, hide, partial_fit, small
 from .test_saving import STORED

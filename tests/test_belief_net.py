@@ -47,7 +47,7 @@ def test_the_bound_and_the_samples(up_down_n_iter, clusters, device):
     likelihood = logsumexp(joint, axis=1)
     xp = get_backend(device, float)
     pairs = map(xp.asarray, [STATES.repeat(16, axis=0), np.tile(HIDDEN, (64, 1))])
-    ratios = xp.to_numpy(dbn._belief_net(xp).log_ratio(list(pairs))).reshape(64, 16)
+    ratios = xp.to_numpy(dbn.model_.belief_net(xp).log_ratio(list(pairs))).reshape(64, 16)
     assert_allclose(ratios - dbn.log_partition().value, joint - recognition, atol=1e-6)
     bound = (np.exp(recognition) * (joint - recognition)).sum(axis=1)
     assert (bound <= likelihood).all()

@@ -11,15 +11,15 @@ from sklearn.frozen import FrozenEstimator
 
 from skdbn import BoltzmannMachine, DBMClassifier, DBMTransformer, DBNTransformer
 from skdbn._backend import get_backend
-from skdbn._core.contrastive import Contrastive, Sampling
-from skdbn._core.coupled import Coupled
-from skdbn._core.inference import MeanField
-from skdbn._core.machine import Machine
-from skdbn._core.parameters import Parameters
-from skdbn._core.units import Bernoulli
+from skdbn._core.inference.mean_field import MeanField
+from skdbn._core.learning.contrastive import Contrastive, GradientOptions
+from skdbn._core.learning.coupled import Coupled
+from skdbn._core.model.machine import Machine
+from skdbn._core.model.parameters import Parameters
+from skdbn._core.model.units import Bernoulli
 
 from .helpers import assert_drawn_from, binary_states, hide, joint_table, small, visible_table
-from .test_gradients import mean_gradient
+from .test_gradients import chains_of, mean_gradient, taken
 
 SHAPES = [(4, 3, 3), (4, 3, 2, 3), (4, 3), (5, 0)]  # the last two have couplings
 every_shape = pytest.mark.parametrize("sizes", SHAPES, ids=str)
@@ -122,12 +122,11 @@ def test_the_mean_gradient_is_mean_field_minus_exact_statistics(sizes, sampler, 
     parameters = Parameters(weights, biases, couplings=couplings).pack(xp)
     machine = Machine(xp, [Bernoulli()] * len(sizes), parameters)
     means, V = [xp.zeros(size) for size in sizes], binary_states(sizes[0])[[1, 6, 7, 11]]
-    sampling = Sampling(
-        sampler != "cd", 12 if sampler == "cd" else 1, 2000, False, n_mean_field_steps=30
+    chains, options = (
+        chains_of(machine, 2000, sampler, 12),
+        GradientOptions(False, n_mean_field_steps=30),
     )
-    objective = (Coupled if couplings else Contrastive)(machine, sampling, means)
-    if sampler == "pt":
-        objective.temper([xp.normal(2, size) for size in sizes])
+    objective = (Coupled if couplings else Contrastive)(chains, means, options)
     sampled = mean_gradient(objective, [np.tile(V, (500, 1))], 0 if sampler == "cd" else 10, 12)
 
     def statistics(states, shares):
@@ -141,7 +140,7 @@ def test_the_mean_gradient_is_mean_field_minus_exact_statistics(sizes, sampler, 
     exact = statistics([*inferred], np.full(4, 0.25)) - statistics(
         states, np.exp(total - logsumexp(total))
     )
-    assert_allclose(sampled * (exact != 0), exact, atol=0.015)
+    assert_allclose(taken(objective, sampled), exact, atol=0.015)
 
 
 def test_an_ising_model_is_recovered():

@@ -10,8 +10,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 
 from skdbn import BernoulliRBM, DBNClassifier, DBNRegressor, DBNTransformer, GaussianRBM
+from skdbn._backend import get_backend
+from skdbn._core.learning.net_starts import adjust_fields
+from skdbn._core.model.parameters import Parameters
+from skdbn._core.model.units import Bernoulli
 
 from .helpers import small
+from .test_training import rows_of
 
 
 @pytest.mark.parametrize("data, first", [("digits", BernoulliRBM), ("wine", GaussianRBM)])
@@ -155,17 +160,15 @@ def test_default_nets_learn_targets_that_have_no_linear_part(pretrain_n_iter):
 
 
 def test_widening_keeps_each_units_direction_and_mean_field():
-    X, y = make_circles(200, noise=0.06, random_state=0)
-    X = X > 0.3  # unscaled, and off center
-    model = DBNClassifier(20, pretrain_n_iter=0, learning_rate=0, n_iter=1, random_state=0)
-    before = clone(model).fit(X, y)
-    model._most_gain = lambda run: np.inf
-    model.fit(X, y)
-    fields = [X @ net.coefs_[0] + net.intercepts_[0] for net in (before, model)]
-    gain = 1.5 / np.sqrt(fields[0].var(axis=0).mean())
+    rng, xp = np.random.default_rng(0), get_backend("cpu", float)
+    X, W, b = rng.random((200, 3)), rng.normal(0, 0.3, (3, 20)), rng.normal(size=20)
+    net = Parameters([W], [b])
+    adjust_fields(net, [Bernoulli()], rows_of(xp, X), most_gain=np.inf)
+    before, after = X @ W + b, X @ net.weights[0] + net.biases[0]
+    gain = 1.5 / np.sqrt(before.var(axis=0).mean())
     assert gain > 2
-    assert_allclose(model.coefs_[0], gain * before.coefs_[0], rtol=1e-4)
-    assert_allclose(fields[1].mean(axis=0), fields[0].mean(axis=0), atol=1e-4)
+    assert_allclose(net.weights[0], gain * W)
+    assert_allclose(after.mean(axis=0), before.mean(axis=0))
 
 
 def test_a_gentle_fine_tuning_stays_at_the_pretrained_weights(digits):

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from copy import copy
 
 import numpy as np
 import pytest
@@ -24,8 +25,8 @@ def test_deterministic_methods_agree(kind, digits, torch_device):
     X, y = digits[0].astype(np.float32), digits[1]
     model = partial_fit(small(kind, device=torch_device).fit(sparse.csr_array(X), y), X, y)
     if kind is BoltzmannMachine:  # its log Z is an estimate, which the twin is to share
-        model.log_partition(n_steps=5)
-    twin = pickle.loads(pickle.dumps(model)).set_params(device="cpu")
+        model.log_partition()
+    twin = copy(model).set_params(device="cpu")
     for method in filter(lambda name: hasattr(model, name), METHODS):
         result = getattr(model, method)(X)
         assert isinstance(result, np.ndarray) and result.dtype == np.float32

@@ -22,7 +22,7 @@ from skdbn import (
     RBMImputer,
 )
 from skdbn._backend import get_backend
-from skdbn._core.contrastive import Contrastive, Sampling
+from skdbn._core.learning.contrastive import Contrastive, GradientOptions
 
 from .helpers import (
     CLASSIFIERS,
@@ -34,7 +34,7 @@ from .helpers import (
     log_partition,
     small,
 )
-from .test_gradients import finite_differences, mean_gradient, random_machine
+from .test_gradients import chains_of, finite_differences, mean_gradient, random_machine
 from .test_saving import STORED
 
 PENGUINS = load_penguins()
@@ -60,7 +60,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(device):
         known = [logsumexp(log_p[agrees(states, row)]) for row in rows]
         return np.mean(known) - log_partition(kinds, p.weights, p.biases)
 
-    objective = Contrastive(machine, Sampling(n_chains=2000, gaps=True), means)
+    objective = Contrastive(chains_of(machine, 2000), means, GradientOptions(gaps=True))
     sampled = mean_gradient(objective, [np.tile(rows, (400, 1))], 8, 25)
     assert_allclose(sampled, finite_differences(objective, truth), atol=0.015)
 
@@ -68,7 +68,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(device):
 @pytest.mark.parametrize("seed", range(3))
 def test_distant_clusters_both_survive(seed):
     X, y = two_clusters(400, width=30)
-    rbm = GaussianRBM(8, n_iter=60, sampler="pcd", random_state=seed).fit(X)
+    rbm = GaussianRBM(8, n_iter=60, random_state=seed).fit(X)
     rebuilt = rbm.inverse_transform(rbm.transform(X))
     for cluster in y == 0, y == 1:
         assert_allclose(rebuilt[cluster].mean(), X[cluster].mean(), atol=0.1 * X.std())

@@ -6,13 +6,15 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, log_softmax, logsumexp
 
 from skdbn._backend import get_backend
-from skdbn._core.classification import Hybrid, Terms
-from skdbn._core.contrastive import Contrastive, Sampling
-from skdbn._core.machine import Machine
-from skdbn._core.network import Backpropagation, Network
-from skdbn._core.parameters import Parameters
-from skdbn._core.scaled import Scaled
-from skdbn._core.steps import Step
+from skdbn._core.learning.backpropagation import Backpropagation
+from skdbn._core.learning.chains import Persistent, Restarted, Tempered
+from skdbn._core.learning.contrastive import Contrastive, GradientOptions
+from skdbn._core.learning.hybrid import Hybrid, Terms
+from skdbn._core.learning.scaled import Scaled
+from skdbn._core.learning.steps import Step
+from skdbn._core.model.machine import Machine
+from skdbn._core.model.network import Network
+from skdbn._core.model.parameters import Parameters
 
 from .helpers import log_marginal, log_partition
 from .test_units import KINDS
@@ -30,6 +32,17 @@ def random_machine(kinds, xp, scaled=False):
     means = [xp.asarray(rng.random(size)) for size in sizes]
     machine = Machine(xp, [KINDS[kind] for kind in kinds], parameters.pack(xp))
     return machine, batch[: len(kinds) - 1], means
+
+
+def chains_of(machine, n_chains, sampler="pcd", n_cd_steps=8):
+    states = machine.new_states(n_chains)
+    if sampler == "pt":
+        return Tempered(machine, states, 1, [machine.xp.normal(2, size) for size in machine.sizes])
+    return (
+        Restarted(machine, states, n_cd_steps)
+        if sampler == "cd"
+        else Persistent(machine, states, 1)
+    )
 
 
 def finite_differences(objective, truth):
@@ -54,6 +67,15 @@ def mean_gradient(objective, batch, burn_in=0, n_draws=1):
         objective.gradient(tuple(map(xp.asarray, batch)), 1.0, step)
         draws.append(xp.to_numpy(step.flat).copy())
     return np.mean(draws[burn_in:], axis=0)
+
+
+def taken(objective, gradient):
+    """Return the change that a step along the gradient makes to the parameters."""
+    xp, parameters = objective.xp, objective.parameters
+    start, step = xp.copy(parameters.flat), Step(xp, parameters)
+    xp.assign(step.flat, xp.asarray(gradient))
+    objective.take(step)
+    return xp.to_numpy(parameters.flat - start)
 
 
 def log_likelihood(kinds, batch, parameters):
@@ -86,14 +108,8 @@ def label_log_likelihood(kinds, batch, parameters):
 def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center, device):
     scaled = kinds[0] == "gaussian"
     machine, batch, means = random_machine(kinds, get_backend(device, float), scaled)
-    sampling = Sampling(sampler != "cd", 8 if sampler == "cd" else 1, 2000, center)
-    objective = (
-        Scaled(machine, sampling, means, np.full(2, 1e-3))
-        if scaled
-        else Contrastive(machine, sampling, means)
-    )
-    if sampler == "pt":
-        objective.temper([machine.xp.normal(2, size) for size in machine.sizes])
+    parts = chains_of(machine, 2000, sampler), means, GradientOptions(center)
+    objective = Scaled(*parts, np.full(2, 1e-3)) if scaled else Contrastive(*parts)
     repeated = [np.tile(part, (400, 1)) for part in batch]
     sampled = mean_gradient(objective, repeated, burn_in=0 if sampler == "cd" else 8, n_draws=25)
     exact = finite_differences(objective, lambda p: log_likelihood(kinds, batch, p))
@@ -106,7 +122,7 @@ def test_mean_sampled_gradient_is_the_likelihood_gradient(kinds, sampler, center
 def test_discriminative_and_hybrid_gradients(visible, weight, hidden, center, device):
     kinds = visible, hidden, "categorical"
     machine, batch, means = random_machine(kinds, get_backend(device, float))
-    objective = Hybrid(machine, Sampling(True, 1, 5000, center), means, Terms(1, weight))
+    objective = Hybrid(chains_of(machine, 5000), means, GradientOptions(center), Terms(1, weight))
 
     def truth(p):
         generative = weight and weight * log_likelihood(kinds, batch, p)

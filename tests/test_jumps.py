@@ -8,10 +8,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from skdbn import BernoulliRBM, DBMTransformer, DBNTransformer, GaussianRBM, MixedRBM
 from skdbn._backend import get_backend
-from skdbn._core.jumps import Offers
-from skdbn._core.machine import Machine
-from skdbn._core.parameters import Parameters
-from skdbn._core.units import Bernoulli, Gaussian
+from skdbn._core.inference.jumps import Offers
+from skdbn._core.model.machine import Machine
+from skdbn._core.model.parameters import Parameters
+from skdbn._core.model.units import Bernoulli, Gaussian
 
 from .helpers import assert_drawn_from, binary_states, joint_table, small
 from .test_boltzmann_machines import every_shape, random_parameters

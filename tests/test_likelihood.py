@@ -106,11 +106,13 @@ def test_log_partition_is_reproducible_kept_and_dropped(digits):
     X = digits[0]
     rbm, twin = (small(BernoulliRBM, n_components=24).fit(X) for _ in range(2))
     assert rbm.log_partition() == twin.log_partition()
-    chosen = rbm.log_partition(n_steps=50)
-    assert pickle.loads(pickle.dumps(rbm)).log_partition() == chosen
-    assert_allclose(rbm.score_samples(X), -rbm.free_energy(X) - chosen.value)
+    default = rbm.log_partition()
+    assert rbm.log_partition(n_steps=5) != default
+    assert_allclose(rbm.score_samples(X), -rbm.free_energy(X) - default.value)
+    longer = rbm.log_partition(max_steps=50_000)
+    assert pickle.loads(pickle.dumps(rbm)).log_partition() == longer
     before = rbm.partial_fit(X).log_partition()
-    assert before.value != chosen.value
+    assert before.value != longer.value
     rbm.intercept_visible_ += 1
     assert rbm.log_partition().value > before.value + 10
 
@@ -244,3 +246,10 @@ def test_samples_come_back_as_the_frame_of_the_fit(library, wine):
 def test_bad_sampling_arguments(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         planted()[0].sample(**arguments)
+
+
+def test_an_exact_value_takes_the_place_of_an_estimate_and_is_saved(wine):
+    rbm = small(GaussianRBM, n_components=21).fit(wine[0][:, :2])
+    assert rbm.log_partition().n_steps
+    exact = rbm.log_partition(method="exact")
+    assert rbm.log_partition() == pickle.loads(pickle.dumps(rbm)).log_partition() == exact

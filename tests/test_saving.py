@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skdbn import BernoulliRBM
 
-from .helpers import every_estimator, partial_fit, small
+from .helpers import ESTIMATORS, every_estimator, partial_fit, small
 
 STORED = Path(__file__).parent / "pickles"
 
@@ -46,15 +46,17 @@ def test_a_pickle_names_no_private_class(kind, wine, torch_device):
     model = small(kind, device=torch_device).fit(*wine)
     if hasattr(model, "log_partition"):
         model.log_partition()
-    modules = set()
+    found = set()
 
     class Spy(pickle.Unpickler):
         def find_class(self, module, name):
-            modules.add(module)
+            found.add((module, name))
             return super().find_class(module, name)
 
     Spy(io.BytesIO(pickle.dumps(model))).load()
-    assert {module for module in modules if not module.startswith("numpy")} == {"skdbn"}
+    ours = {(module, name) for module, name in found if not module.startswith("numpy")}
+    assert ours <= {(public.__module__, public.__name__) for public in ESTIMATORS}
+    assert not any("._" in module for module, _ in ours)
 
 
 def test_a_newer_format_is_refused():

@@ -5,14 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skdbn._backend import blas, get_backend
-from skdbn._core.contrastive import Contrastive, Sampling
-from skdbn._core.machine import Machine
-from skdbn._core.optimizers import SGD, Adam
-from skdbn._core.parameters import Parameters
+from skdbn._core.learning.contrastive import Contrastive, GradientOptions
+from skdbn._core.learning.optimizers import SGD, Adam
+from skdbn._core.learning.steps import Step
+from skdbn._core.learning.training import Objective, Trainer
+from skdbn._core.model.machine import Machine
+from skdbn._core.model.parameters import Parameters
+from skdbn._core.model.units import UNITS
 from skdbn._core.rows import Rows
-from skdbn._core.steps import Step
-from skdbn._core.training import Objective, Trainer
-from skdbn._core.units import UNITS
+
+from .test_gradients import chains_of
 
 
 class WrittenOut(SGD):
@@ -81,7 +83,7 @@ def test_factored_and_deferred_steps_equal_written_out_ones(batch_size, panels, 
         start = Parameters([rng.normal(0, 0.1, (140, 130))], [np.zeros(140), np.zeros(130)])
         machine = Machine(xp, [UNITS["bernoulli"]] * 2, start.pack(xp))
         means = [rng.random(140), rng.random(130)]
-        objective = Contrastive(machine, Sampling(n_chains=batch_size), means)
+        objective = Contrastive(chains_of(machine, batch_size), means, GradientOptions())
         rows = rows_of(xp, rng.random((103, 140)))
         return train(
             objective, optimizer, rows, 2, batch_size=batch_size, rate=0.1, weight_decay=0.1

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 
 from skdbn._backend import get_backend
-from skdbn._core.units import UNITS, Categorical
+from skdbn._core.model.units import UNITS, Categorical
 
 from .helpers import assert_drawn_from, support
 

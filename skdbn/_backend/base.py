@@ -4,15 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-Array: TypeAlias = Any  # an ndarray or a Tensor, whichever the backend makes
-Seed: TypeAlias = tuple[int, ...]
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+type Array = Any  # an ndarray or a Tensor, whichever the backend makes
+type Seed = tuple[int, ...]
 
 
 class Backend(ABC):
@@ -34,12 +32,16 @@ class Backend(ABC):
         self.dtype: Any = np.dtype(dtype)
         self.seed = seed
 
-    def spawn(self, *key: int) -> Self:
-        """Return this backend with an independent random stream, named by `key`."""
+    def seeded(self, *seed: int) -> Self:
+        """Return this backend at the start of another random stream."""
         child = copy(self)
-        child.seed = (*self.seed, len(key), *key)
+        child.seed = seed
         vars(child).pop("_generator", None)
         return child
+
+    def spawn(self, *key: int) -> Self:
+        """Return this backend with an independent random stream, named by `key`."""
+        return self.seeded(*self.seed, len(key), *key)
 
     def row_blocks(self, n_rows: int, width: int) -> list[slice]:
         """Cut `n_rows` rows of `width` cells into blocks."""
@@ -166,5 +168,5 @@ class Backend(ABC):
             part()
 
     @abstractmethod
-    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """Do independent jobs, side by side where that is faster."""

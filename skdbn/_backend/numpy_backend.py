@@ -13,7 +13,7 @@ from scipy import special
 from scipy.sparse import issparse
 
 from . import blas
-from .base import Array, Backend, Job, Result
+from .base import Array, Backend
 from .deferred import DeferredMatrix
 
 _POOL_SIZE = 2**20
@@ -210,7 +210,7 @@ class NumpyBackend(Backend):
     def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
         return step
 
-    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         # Elementwise operations use one core, so whole jobs take BLAS's threads over.
         # Its thread count is global: only one caller at a time may change it.
         if len(jobs) < 2 or not _blas_is_limited.acquire(blocking=False):

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import DTypeLike
 from scipy.sparse import issparse
 
-from .base import Array, Backend, Job, Result, Seed
+from .base import Array, Backend, Seed
 from .cuda_graph import GraphReplay, record_branches
 from .numpy_backend import NumpyBackend
 
@@ -48,8 +48,8 @@ class TorchBackend(Backend):
         seed = np.random.SeedSequence(self.seed).generate_state(1, np.uint64)[0]
         return torch.Generator(self.device).manual_seed(int(seed))
 
-    def spawn(self, *key: int) -> Self:
-        child = super().spawn(*key)
+    def seeded(self, *seed: int) -> Self:
+        child = super().seeded(*seed)
         child._spare_noise = ()
         return child
 
@@ -158,5 +158,5 @@ class TorchBackend(Backend):
         else:
             super().in_any_order(*parts)
 
-    def map(self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         return [work(job) for job in jobs]

@@ -8,7 +8,6 @@ from typing import Self
 import numpy as np
 
 from .._backend import Array, Backend
-from .inference import known_cells
 
 #: The inputs of some rows, then their targets if they have any.
 Batch = tuple[Array, ...]
@@ -33,8 +32,6 @@ class Rows:
     resident: bool = False
     #: Whether `load` samples, so that what it returns must not be kept.
     random: bool = False
-    #: Whether the inputs may have NaN cells.
-    gaps: bool = False
     #: The cells that a row has on average, if it is still sparse when loaded.
     stored_cells: int | None = None
 
@@ -101,14 +98,8 @@ class Rows:
         return subset
 
     def column_means(self) -> list[np.ndarray]:
-        """Return the weighted mean of the inputs, and of the targets if there are any.
-
-        Gaps are left out, so that the mean of an empty column is NaN.
-        """
-        if not self.gaps:
-            return self._averages(lambda *batch: batch)
-        totals, free, *targets = self._averages(lambda X, *y: (*known_cells(self.xp, X), *y))
-        return [totals / np.where(free < 1 - 1e-6, 1 - free, np.nan), *targets]
+        """Return the weighted mean of the inputs, and of the targets if there are any."""
+        return self.averages(lambda *batch: batch)
 
     def mean(self, measure: Callable[..., Array]) -> float:
         """Return the weighted mean over all rows of one value for each."""
@@ -116,10 +107,11 @@ class Rows:
 
     def means(self, measure: Callable[..., Sequence[Array]]) -> list[float]:
         """Like `mean`, for several values at once."""
-        averages = self._averages(lambda *batch: [values[:, None] for values in measure(*batch)])
+        averages = self.averages(lambda *batch: [values[:, None] for values in measure(*batch)])
         return [average.item() for average in averages]
 
-    def _averages(self, measure: Callable[..., Sequence[Array]]) -> list[np.ndarray]:
+    def averages(self, measure: Callable[..., Sequence[Array]]) -> list[np.ndarray]:
+        """Return the weighted column means of each matrix that `measure` makes of a batch."""
         weights = np.broadcast_to(1.0, self.n_rows) if self.weights is None else self.weights
         total_weight = weights.sum()
         totals: list[Array] = []
@@ -127,7 +119,7 @@ class Rows:
             parts = measure(*self.take(np.arange(block.start, block.stop)))
             shares = self.xp.asarray(weights[block] / total_weight)
             sums = [part.T @ shares for part in parts]
-            totals = list(map(operator.add, totals, sums)) if totals else sums
+            totals = list(map(operator.add, totals, sums, strict=True)) if totals else sums
         return [self.xp.to_numpy(total).astype(np.float64) for total in totals]
 
     def draw(self, rng: np.random.Generator, count: float) -> np.ndarray:

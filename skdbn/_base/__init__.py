@@ -1,0 +1,1 @@
+"""The scikit-learn contract: parameters, the methods that estimators share, and saving."""

@@ -1,0 +1,202 @@
+"""The scores and samples of generative estimators, and the checks of their arguments."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._core.inference.partition import LogPartition
+from .._data.codec import Codec
+from .._data.dataset import dense, has_gaps
+from .._data.frames import as_table, build, is_frame
+from .._fitting.run import draw_seed
+from .._models.density import Density, SampleRequest
+from .._models.log_z import MAX_STEPS, LogZRequest
+from .._models.machine import MachineModel
+from .estimator import Estimator, Seed
+from .machine import MachineEstimator
+from .rules import AUTO, integer, options
+
+
+def mean_score(scores: np.ndarray, sample_weight: Any) -> float:
+    """Average the scores of rows in double precision."""
+    return float(np.average(scores.astype(float), weights=sample_weight))
+
+
+def log_z_request(
+    method: str = "auto",
+    n_chains: int | str = "auto",
+    n_steps: int | str = "auto",
+    max_steps: int = MAX_STEPS,
+    random_state: Seed = None,
+) -> LogZRequest:
+    """Check the arguments of `log_partition`."""
+    options("auto", "exact", "ais").check("method", method)
+    (integer(2) | AUTO).check("n_chains", n_chains)
+    (integer(1) | AUTO).check("n_steps", n_steps)
+    integer(1).check("max_steps", max_steps)
+    seed = None if random_state is None else draw_seed(random_state)
+    return LogZRequest(method, n_chains, n_steps, max_steps, seed)
+
+
+def sample_request(
+    estimator: Estimator,
+    seed: int,
+    n_samples: int | None,
+    given: Any,
+    init: Any,
+    n_steps: int | str,
+    n_temperatures: int | str = "auto",
+    labels: np.ndarray | None = None,
+) -> SampleRequest:
+    """Check the arguments of `sample`, and give each array a row for every sample."""
+    (integer(1) | AUTO).check("n_steps", n_steps)
+    (integer(1) | AUTO).check("n_temperatures", n_temperatures)
+    codec = estimator.model_.codec
+    rows = {"given": given, "init": init}
+    arrays = {k: _some_rows(v, k, codec, estimator) for k, v in rows.items() if v is not None}
+    if "init" in arrays and has_gaps(arrays["init"]):
+        raise ValueError("init has missing values. To draw those, pass the rows as given.")
+    if labels is not None:
+        arrays["y"] = labels
+    n_samples = max(map(len, arrays.values()), default=1) if n_samples is None else n_samples
+    integer(1).check("n_samples", n_samples)
+    for name, array in arrays.items():
+        if len(array) not in (1, n_samples):
+            raise ValueError(f"{name} must have 1 or n_samples={n_samples} rows, got {len(array)}.")
+        arrays[name] = np.broadcast_to(array, (n_samples, array.shape[1]))
+    given, init, labels = map(arrays.get, ("given", "init", "y"))
+    return SampleRequest(n_samples, seed, given, init, labels, n_steps, n_temperatures)
+
+
+def _some_rows(rows: Any, name: str, codec: Codec, estimator: Estimator) -> np.ndarray:
+    """Check rows that may also come as one vector, or without the fitted column names."""
+    columns = codec.columns
+    if not is_frame(rows := as_table(rows)):
+        rows = np.atleast_2d(dense(rows))
+        if rows.shape[1] != columns.n_features:
+            raise ValueError(f"{name} has {rows.shape[1]} columns, not {columns.n_features}.")
+        if columns.frame:
+            rows = build(columns.frame, list(rows.T), [None] * rows.shape[1])
+    has_gaps(numbers := codec.read(rows, estimator).astype(float))  # refuses infinity
+    return numbers
+
+
+class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
+    """A machine over the inputs alone."""
+
+    def _density(self) -> Density:
+        return Density(self.model_, self.device)
+
+    def log_partition(
+        self,
+        *,
+        method: str = "auto",
+        n_chains: int | str = "auto",
+        n_steps: int | str = "auto",
+        max_steps: int = MAX_STEPS,
+        random_state: Seed = None,
+    ) -> LogPartition:
+        """Compute log Z. Without arguments, it returns the result that scores use.
+
+        That result is kept until the model changes. Only a better one takes its place: one
+        with ``method='exact'``, or with a larger `max_steps` and no other argument.
+
+        Parameters
+        ----------
+        method : {'auto', 'exact', 'ais'}, default='auto'
+            'exact' enumerates up to 25 binary units, and 'auto' up to 20: those of every
+            second layer, or all in a :class:`BoltzmannMachine`.
+            Otherwise annealed importance sampling runs from the base rates of the data
+            and of its clusters to the model, and back from hidden states of training rows.
+        n_chains : int or 'auto', default='auto'
+            AIS runs in each direction: from 64 for large models to 1,000 for small ones.
+        n_steps : int or 'auto', default='auto'
+            Annealing steps. 'auto' triples them until the directions agree: within
+            1 nat for 1,000 units or more, and down to 0.2 for smaller models.
+        max_steps : int, default=30000
+            Where 'auto' gives up, with a warning if they are still over 1 nat apart. It does
+            so sooner once the forward value has settled far above the reverse one.
+        random_state : int, RandomState or None, default=None
+            None gives the same result for the same model.
+
+        Returns
+        -------
+        result : LogPartition
+            With the attributes `value`, `stderr`, `reverse` and `n_steps`.
+        """
+        request = log_z_request(method, n_chains, n_steps, max_steps, random_state)
+        return self._density().log_partition(request)
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's log-likelihood in nats, with log Z from `log_partition`.
+
+        For a row with gaps, and in a deep Boltzmann machine, it is the mean-field lower
+        bound on that of the known cells. An estimate of log Z by AIS tends to make it
+        optimistic. For Bernoulli units it is a probability only for binary rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        log_likelihood : ndarray of shape (n_samples,)
+        """
+        return self._density().scores(self._read(X))
+
+    def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean of `score_samples`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        log_likelihood : float
+        """
+        return mean_score(self.score_samples(X), sample_weight)
+
+    def sample(
+        self,
+        n_samples: int | None = None,
+        *,
+        given: ArrayLike | None = None,
+        init: ArrayLike | None = None,
+        n_steps: int | str = "auto",
+        n_temperatures: int | str = "auto",
+        random_state: Seed = None,
+    ) -> Any:
+        """Draw independent rows from the model, each from its own chain.
+
+        With up to 12 binary units in the odd layers, as in a small RBM, the draws are exact.
+        Otherwise the chains start at hidden states of training rows that suit `given`,
+        and so in all modes.
+
+        Parameters
+        ----------
+        n_samples : int, default=None
+            Number of rows; by default that of `given` or `init`, or else 1.
+        given : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Cells that stay fixed, with NaN in the cells to draw.
+        init : array-like of shape (n_samples, n_features) or (n_features,), default=None
+            Rows at which the chains start instead.
+        n_steps : int or 'auto', default='auto'
+            Gibbs steps. 'auto' is 1,000, or 300 with tempering.
+        n_temperatures : int or 'auto', default='auto'
+            Above 1, parallel tempering lets the chains cross between modes. 'auto' is
+            10 for up to 10,000 weights when there is no `init`, and otherwise 1.
+        random_state : int, RandomState or None, default=None
+            None takes the next numbers of the model's own stream.
+
+        Returns
+        -------
+        X : ndarray or DataFrame of shape (n_samples, n_features)
+            A DataFrame if the model was fitted on one.
+        """
+        seed = self._seed(random_state)
+        request = sample_request(self, seed, n_samples, given, init, n_steps, n_temperatures)
+        return self._density().sample(request)

@@ -1,0 +1,1 @@
+"""What follows from a model: mean-field, samples and log Z."""

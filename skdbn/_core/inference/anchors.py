@@ -1,0 +1,108 @@
+"""Where a machine's data lies. Chains, mean-field and tempering all start from there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Self
+
+import numpy as np
+
+from ..._backend import Array
+from ..model.machine import Machine
+from ..rows import Rows
+from .mean_field import MeanField, known_cells
+from .tempering import base_fields, cluster_means
+
+N_ANCHORS = 512
+_GAP_STEPS = 20
+_MEAN_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """What a machine keeps of its training rows."""
+
+    n_rows: int
+    #: The means of the layers that the data fills: the first, and the label if there is one.
+    means: list[np.ndarray]
+    #: States of the `layers`, side by side, that are typical of the rows.
+    states: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, gaps: bool, n_rows: int, earlier: Self | None, share: float) -> Self:
+        """Measure rows that make up a `share` of all `n_rows`; the `earlier` states stay."""
+        means = known_means(rows.subset(_MEAN_ROWS), gaps)
+        if earlier is None:
+            return cls(n_rows, [*map(np.nan_to_num, means)])
+        pairs = zip(earlier.means, means, strict=True)  # an empty column keeps its mean
+        means = [old + share * np.nan_to_num(new - old) for old, new in pairs]
+        return cls(n_rows, means, earlier.states)
+
+    def layers(self, machine: Machine) -> range:
+        """Return the layers that `states` covers."""
+        deep = len(machine.even) > len(self.means)
+        return machine.layers[1:] if deep else machine.carried
+
+    def drawn(self, machine: Machine, rows: Rows, gaps: bool, n_steps: int, keep: bool) -> Self:
+        """Return anchors with states for some of the rows, beside the present ones if `keep`."""
+        xp, layers = machine.xp, self.layers(machine)
+
+        def draw(visible: Array, *labels: Array) -> np.ndarray:
+            for log_scale in machine.parameters.log_scales:
+                visible = visible * xp.lib.exp(-log_scale)
+            if gaps or n_steps:
+                known = known_cells(xp, visible) if gaps else xp.copy(visible)
+                states = self.mean_field(machine, n_steps, gaps).states(known)
+            else:
+                states = [visible, xp.zeros(visible.shape[0], machine.sizes[1]), *labels]
+            machine.sweep(states, [layer for layer in layers if layer])
+            return np.hstack([xp.to_numpy(states[layer]) for layer in layers])
+
+        numbers = rows.some(N_ANCHORS)
+        blocks = xp.row_blocks(len(numbers), 1 + rows.width // 2)
+        states = np.vstack([draw(*rows.take(numbers[block])) for block in blocks])
+        states = states > 0.5 if machine.units[1].n_states(1) == 2 else states.astype(np.float32)
+        if keep and self.states is not None:
+            states = np.concatenate([states, self.states])[:N_ANCHORS]
+        return replace(self, states=states)
+
+    def _by_layer(self, machine: Machine) -> dict[int, np.ndarray]:
+        assert self.states is not None
+        layers = self.layers(machine)
+        edges = pairwise(accumulate((machine.sizes[layer] for layer in layers), initial=0))
+        return {i: self.states[:, slice(*edge)] for i, edge in zip(layers, edges, strict=True)}
+
+    def carried(self, machine: Machine, n_rows: int | None = None) -> list[Array]:
+        """Return states of the carried layers: all of them, or repeated to fill `n_rows`."""
+        states = self._by_layer(machine)
+        picks = slice(None) if n_rows is None else np.arange(n_rows) % len(states[1])
+        return [machine.xp.asarray(states[layer][picks]) for layer in machine.carried]
+
+    def layer_means(self, machine: Machine) -> list[np.ndarray]:
+        """Return the mean state of every layer."""
+        means = {layer: states.mean(axis=0) for layer, states in self._by_layer(machine).items()}
+        means |= dict(zip(machine.even, self.means, strict=False))
+        for log_scale in machine.parameters.log_scales:
+            means[0] = means[0] * np.exp(-machine.xp.to_numpy(log_scale))
+        return [means[layer] for layer in machine.layers]
+
+    def mean_field(self, machine: Machine, n_steps: int, gaps: bool = False) -> MeanField:
+        """Return the inference for complete rows, or the longer one for rows with `gaps`."""
+        means: Sequence[np.ndarray] = [self.means[0], *map(np.zeros, machine.sizes[1:])]
+        if n_steps and self.states is not None:
+            means = self.layer_means(machine)
+        n_steps = max(n_steps, gaps * _GAP_STEPS, 1)
+        return MeanField(machine, [*map(machine.xp.asarray, means)], n_steps)
+
+    def bases(self, machine: Machine) -> list[Array]:
+        """Return where tempering starts: the base rates of the data and of its clusters."""
+        means = cluster_means(machine, self.layer_means(machine)[::2], self.carried(machine))
+        return base_fields(machine, means, self.n_rows)
+
+
+def known_means(rows: Rows, gaps: bool) -> list[np.ndarray]:
+    """Return `Rows.column_means` with the gaps left out; that of an empty column is NaN."""
+    if not gaps:
+        return rows.column_means()
+    totals, free, *targets = rows.averages(lambda X, *y: (*known_cells(rows.xp, X), *y))
+    return [totals / np.where(free < 1 - 1e-6, 1 - free, np.nan), *targets]

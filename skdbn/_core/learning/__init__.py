@@ -1,0 +1,1 @@
+"""How a model learns: starting points, gradients, chains, optimizers and the loop."""

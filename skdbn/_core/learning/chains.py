@@ -1,0 +1,144 @@
+"""Where the negative phase gets its samples: CD, PCD and parallel tempering."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Sequence
+
+from ..._backend import Array
+from ..inference.jumps import Offers
+from ..inference.tempering import Ladder
+from ..model.machine import Machine, States
+
+_N_RUNGS = 10
+_SWEEPS_PER_JUMP, _N_CENTERS = 16, 32
+_STRAINED_ODDS, _STRAINED_SHARE = 20, 0.1
+
+
+class Chains(ABC):
+    """Gibbs chains, which start at the carried layers of `states` and are kept there."""
+
+    #: Whether the chains outlast an update.
+    persistent = True
+
+    def __init__(self, machine: Machine, states: list[Array], n_steps: int) -> None:
+        self.machine, self.states, self.n_steps = machine, states, n_steps
+        #: The arrays that training needs in order to go on later.
+        self.lasting = {f"chains_{layer}": states[layer] for layer in machine.carried}
+
+    def __len__(self) -> int:
+        return len(self.states[0])
+
+    @abstractmethod
+    def run(self, data: States) -> States:
+        """Take one update's Gibbs steps, up to the even layers of the last one."""
+
+    def finish(self, rows: States, chains: States) -> None:
+        """Set the odd layers of `rows` to their means, and draw the chains' from the first rows."""
+        machine = self.machine
+        if machine.couplings:  # no unit is independent of its layer, so samples stand for means
+            machine.sweep(chains, machine.odd)
+            rows[1][...] = chains[1]
+            return
+        for layer in machine.odd:
+            field = machine.field(layer, rows, out=rows[layer])
+            machine.units[layer].sample(machine.xp, field[: len(chains[layer])], chains[layer])
+            machine.units[layer].mean(machine.xp, field)
+
+    def after_update(self, data: States) -> None:  # noqa: B027
+        """Move the chains in some other way than by Gibbs sampling."""
+
+    def begin_epoch(self) -> None:  # noqa: B027
+        """See `Objective.begin_epoch`."""
+
+    def prepare_stride(self, steps: range) -> Hashable:
+        """See `Objective.prepare_stride`."""
+        return None
+
+    def _gibbs(self, chains: States) -> States:
+        for _ in range(self.n_steps - 1):
+            self.machine.sweep(chains)
+        self.machine.sweep(chains, self.machine.even)
+        return chains
+
+
+class Restarted(Chains):
+    """Contrastive divergence (CD): in each update, a chain starts at each row of the batch."""
+
+    persistent = False
+
+    def run(self, data: States) -> States:
+        xp, chains = self.machine.xp, [state[: len(data[0])] for state in self.states]
+        if self.machine.couplings:
+            for means, state in zip(data, chains, strict=True):
+                xp.assign(state, means > xp.uniform(*means.shape))
+        else:
+            self.finish(data, chains)
+        return self._gibbs(chains)
+
+
+class Persistent(Chains):
+    """Persistent contrastive divergence (PCD): the chains go on from where they were."""
+
+    def run(self, data: States) -> States:
+        return self._gibbs(self.states)
+
+
+class Tempered(Chains):
+    """Parallel tempering (PT): the chains trade states with hotter ones, which start at `bases`."""
+
+    def __init__(
+        self, machine: Machine, states: list[Array], n_steps: int, bases: Sequence[Array]
+    ) -> None:
+        super().__init__(machine, states, n_steps)
+        self._ladder = ladder = Ladder(machine, bases, len(self), _N_RUNGS)
+        ladder.start(states)
+        self.lasting |= {f"ladder_{layer}": ladder.states[layer] for layer in machine.carried}
+
+    def run(self, data: States) -> States:
+        for _ in range(self.n_steps):
+            self._ladder.step()
+        self._ladder.read(self.states)
+        self.machine.sweep(self.states, self.machine.even)
+        return self.states
+
+
+class Jumping(Persistent):
+    """PCD whose chains are now and then offered a jump to a state near a row of the batch.
+
+    A `restart_share` of them also restarts at the data in each update.
+    """
+
+    def __init__(
+        self, machine: Machine, states: list[Array], n_steps: int, restart_share: float = 0
+    ) -> None:
+        super().__init__(machine, states, n_steps)
+        self._restart_share = restart_share
+        self._period = 1
+        self._due: Iterator[bool] = iter(())
+        #: The share of the chains that the latest jumps found far out of place.
+        self._strain = machine.xp.zeros(1)
+
+    def begin_epoch(self) -> None:
+        # Where the weights of the modes swing widely between jumps, the jumps come more often.
+        n_sweeps = _SWEEPS_PER_JUMP / (8 if self._strain.item() > _STRAINED_SHARE else 1)
+        self._period = math.ceil(n_sweeps / self.n_steps)
+
+    def prepare_stride(self, steps: range) -> Hashable:
+        # Never the last of several steps, since the next stride may jump in its first.
+        last = max(len(steps) - 1, 1) if steps.stop % self._period < len(steps) else 0
+        due = tuple(step < last and step % self._period == 0 for step in range(len(steps)))
+        self._due = iter(due)
+        return due
+
+    def after_update(self, data: States) -> None:
+        machine, xp = self.machine, self.machine.xp
+        if next(self._due, False):
+            offers = Offers(machine, [state[:_N_CENTERS] for state in data])
+            strained = offers.jump(machine, self.states) > _STRAINED_ODDS
+            self._strain += 0.2 * (strained.sum() / len(strained) - self._strain)
+        if self._restart_share:
+            count = min(len(data[0]), len(self))
+            restarted = xp.uniform(count, 1) < self._restart_share
+            for layer in machine.odd:
+                chains = self.states[layer][:count]
+                chains[...] = xp.lib.where(restarted, data[layer][-count:], chains)

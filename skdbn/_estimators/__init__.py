@@ -1,1 +1,0 @@
-"""The scikit-learn contract: parameters, input checks, scaling and the models."""

@@ -1,0 +1,142 @@
+"""Training any machine by the contrastive gradient."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from .._backend import Array
+from .._core.inference.anchors import N_ANCHORS, Anchors
+from .._core.learning.balancing import balanced_hidden_bias
+from .._core.learning.chains import Chains, Jumping, Persistent, Restarted, Tempered
+from .._core.learning.contrastive import Contrastive, GradientOptions, room_to_sweep
+from .._core.learning.coupled import Coupled
+from .._core.learning.scaled import Scaled
+from .._core.model.machine import Machine
+from .._core.model.parameters import Parameters
+from .._models.log_z import KnownLogZ
+from .._models.machine import MachineModel
+from .._models.training import Training
+from . import measures
+from .epochs import Schedule, run_epochs
+from .run import Run
+
+#: `Contrastive`, or a variant of it.
+Gradient = Callable[[Chains, Sequence[Array], GradientOptions], Contrastive]
+_UPDATES_TO_DRIFT, _LARGE_CHUNK = 50, 500
+_RESTART_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The user's parameters for training by sampling."""
+
+    sampler: str = "auto"
+    n_gibbs_steps: int = 1
+    n_chains: int | str = "auto"
+    center: bool = True
+    sparsity_target: float | None = None
+
+    def chains(self, machine: Machine, anchors: Anchors, batch_size: int, gaps: bool) -> Chains:
+        """Return chains that start at the anchors."""
+        follows_batch = self.sampler == "cd" or self.n_chains == "auto"
+        n_chains = batch_size if follows_batch else int(self.n_chains)
+        states = room_to_sweep(machine, n_chains, deep=anchors.layers(machine) != machine.odd)
+        for layer, start in zip(machine.carried, anchors.carried(machine, n_chains), strict=True):
+            states[layer][...] = start
+        if self.sampler == "cd":
+            return Restarted(machine, states, self.n_gibbs_steps)
+        if self.sampler == "pcd":
+            return Persistent(machine, states, self.n_gibbs_steps)
+        if self.sampler == "pt":
+            return Tempered(machine, states, self.n_gibbs_steps, anchors.bases(machine))
+        # Drawn gaps in real columns can run off with the model to where no chain follows.
+        restart_share = _RESTART_SHARE if gaps and machine.parameters.log_scales else 0
+        return Jumping(machine, states, self.n_gibbs_steps, restart_share)
+
+
+def anchors_of(run: Run, earlier: MachineModel | None) -> Anchors:
+    """Return the means of the run's rows and, in a stream, of the earlier ones."""
+    share = min(run.epoch_rows / run.n_rows_so_far, 1)
+    return Anchors.of(
+        run.rows, run.gaps, run.n_rows_so_far, earlier.anchors if earlier else None, share
+    )
+
+
+def gradient_for(model: MachineModel, learns_variances: bool = True) -> Gradient:
+    """Return the likelihood gradient that covers all of a model's parameters."""
+    if model.parameters.log_scales:
+        floors = model.codec.least_variances if learns_variances else np.zeros(0)
+        return partial(Scaled, least_variances=floors)
+    return Coupled if model.parameters.couplings else Contrastive
+
+
+def contrastive_objective(
+    model: MachineModel,
+    machine: Machine,
+    gradient: Gradient,
+    sampling: Sampling,
+    batch_size: int,
+    run: Run,
+    draws_data: bool = False,
+) -> Contrastive:
+    """Return the objective for a model whose packed parameters are in `machine`."""
+    anchors, n_steps = model.anchors, model.n_mean_field_steps
+    if anchors.states is None:
+        anchors = anchors.drawn(machine, run.rows, run.gaps, n_steps, keep=False)
+    chains = sampling.chains(machine, anchors, batch_size, run.gaps)
+    means = [*map(machine.xp.asarray, anchors.layer_means(machine))]
+    options = GradientOptions(
+        sampling.center, sampling.sparsity_target, draws_data, run.gaps, n_steps
+    )
+    return gradient(chains, means, options)
+
+
+def with_parameters[Model: MachineModel](
+    model: Model, parameters: Parameters, training: Training, run: Run
+) -> Model:
+    """Return the model after training on the run's rows, with anchors that suit it."""
+    model = replace(model, parameters=parameters, training=training, log_z=KnownLogZ())
+    states = model.anchors.states
+    few_rows = run.online and run.rows.n_rows < N_ANCHORS // 16
+    if few_rows and states is not None and len(states) == N_ANCHORS and run.earlier.n_epochs % 4:
+        return model  # most small chunks need not renew the anchors
+    machine, n_steps = model.machine(run.xp.spawn(1)), model.n_mean_field_steps
+    anchors = model.anchors.drawn(machine, run.rows, run.gaps, n_steps, keep=run.online)
+    return replace(model, anchors=anchors)
+
+
+def train_density[Model: MachineModel](
+    model: Model,
+    gradient: Gradient,
+    sampling: Sampling,
+    schedule: Schedule,
+    run: Run,
+    draws_data: bool = False,
+) -> Model:
+    """Train a machine over the inputs alone, from its present parameters."""
+    machine = Machine(run.xp, model.units, model.parameters.pack(run.xp))
+    objective = contrastive_objective(
+        model, machine, gradient, sampling, schedule.batch_size, run, draws_data
+    )
+
+    def balance(parameters: Parameters, n_rows_seen: int) -> bool:
+        drifted = n_rows_seen >= _UPDATES_TO_DRIFT * schedule.batch_size
+        enough_rows = not run.online or run.rows.n_rows >= _LARGE_CHUNK
+        wanted = sampling.sampler == "auto" and not parameters.couplings
+        return wanted and drifted and enough_rows and _balance_modes(model, parameters, run)
+
+    build = partial(with_parameters, model, run=run)
+    return run_epochs(objective, schedule, run, measures.reconstruction(model, run), build, balance)
+
+
+def _balance_modes(model: MachineModel, parameters: Parameters, run: Run) -> bool:
+    machine = Machine(xp := run.xp.spawn(3), model.units, parameters)
+    rows = run.rows.subset(xp.row_blocks(N_ANCHORS, run.rows.width // 4 + 1)[0].stop)
+    anchors = model.anchors.drawn(machine, rows, run.gaps, model.n_mean_field_steps, keep=False)
+    centers = machine.with_carried(machine.new_states(0), anchors.carried(machine))
+    if (bias := balanced_hidden_bias(machine, centers)) is parameters.biases[1]:
+        return False
+    xp.assign(parameters.biases[1], bias)
+    return True

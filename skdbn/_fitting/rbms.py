@@ -1,0 +1,192 @@
+"""Training one hidden layer: over the inputs, or over the inputs and a label."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.inference.anchors import Anchors
+from .._core.learning.contrastive import Contrastive
+from .._core.learning.hybrid import Hybrid, Terms
+from .._core.learning.machine_starts import random_rbm, with_variances
+from .._core.learning.sparse_data import SparseData
+from .._core.model.classification import label_scores
+from .._core.model.machine import Machine
+from .._core.model.parameters import Parameters
+from .._core.model.units import UNITS
+from .._models.machine import LabeledMachineModel, MachineModel
+from .._models.training import Training
+from . import defaults, measures
+from .defaults import Defaults
+from .epochs import Settings, run_epochs
+from .machines import (
+    Gradient,
+    Sampling,
+    anchors_of,
+    contrastive_objective,
+    gradient_for,
+    train_density,
+    with_parameters,
+)
+from .run import Run, draw_seed, gather
+
+_SPARSE_SHARE = 0.02
+_LOW_CONTRAST = 0.4
+_GAP_RBM_UNITS, _GAP_RBM_ROWS = 32, 2000
+
+
+@dataclass(frozen=True)
+class RBMSettings:
+    """The user's parameters for an RBM."""
+
+    training: Settings
+    sampling: Sampling
+    n_components: int
+    hidden_units: str = "bernoulli"
+    variance: float | str = "learn"
+    #: A limit on the deviation of the first weights.
+    most_deviation: float = math.inf
+
+    @classmethod
+    def of(cls, rbm: Any, rules: Defaults, **training: Any) -> Self:
+        """Read an estimator's parameters; `training` adds to its `Settings`."""
+        settings = gather(Settings, rbm, defaults=rules, **training)
+        return gather(cls, rbm, training=settings, sampling=gather(Sampling, rbm))
+
+
+def train_rbm(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> MachineModel:
+    """Train an RBM over the inputs, going on from an `earlier` one if there is one."""
+    run = run.following(earlier.training if earlier else Training())
+    anchors = anchors_of(run, earlier)
+    start = earlier.parameters if earlier else _first_parameters(rbm, run, anchors)
+    model = MachineModel(run.codec, [rbm.hidden_units], start, anchors, run.seed)
+    schedule = rbm.training.schedule(
+        run, rbm.n_components, hidden_units=rbm.hidden_units, means=anchors.means[0]
+    )
+    draws_data = rbm.sampling.sampler == "auto" and _has_low_contrast(model)
+    gradient = gradient_for(model, learns_variances=rbm.variance == "learn")
+    if _is_nearly_all_zeros(run) and not (draws_data or rbm.sampling.sampler == "cd"):
+        gradient = SparseData
+    return train_density(model, gradient, rbm.sampling, schedule, run, draws_data)
+
+
+def _has_low_contrast(model: MachineModel) -> bool:
+    """Tell whether grey values vary so little that training on them would shrink the weights."""
+    if model.codec.kind != "bernoulli":
+        return False
+    mean, scale = model.anchors.means[0], model.codec.scaling.scale
+    variances = model.codec.statistics.variance / np.where(scale > 0, scale, 1) ** 2
+    return bool(variances.sum() < _LOW_CONTRAST * mean @ (1 - mean))
+
+
+def _is_nearly_all_zeros(run: Run) -> bool:
+    thin = (run.rows.stored_cells or math.inf) <= _SPARSE_SHARE * run.rows.width
+    return thin and run.codec.kind == "bernoulli" and not run.gaps
+
+
+def _first_parameters(rbm: RBMSettings, run: Run, anchors: Anchors) -> Parameters:
+    n_inputs, n_hidden = run.rows.width, rbm.n_components
+    if run.codec.kind == "bernoulli":
+        # Units that start mostly off become sparse features, which serve classifiers best.
+        field = 0 if rbm.hidden_units == "gaussian" else -1.5
+        return random_layer(rbm, run, anchors, [2 / math.sqrt(n_inputs + n_hidden)], field)
+    if rbm.hidden_units != "bernoulli":  # within the limit on the weights
+        variance, deviation = 1.0, 0.5 / (math.sqrt(n_inputs) + math.sqrt(n_hidden))
+    else:  # narrow enough to see clusters, where few columns leave room for them
+        variance, deviation = min(max(n_inputs / 40, 0.05), 0.5), 0.45 / math.sqrt(n_inputs)
+    variances, learned = np.ones(n_inputs), run.codec.least_variances.clip(min=variance)
+    variances[: len(learned)] = learned if rbm.variance == "learn" else rbm.variance
+    parameters = random_layer(rbm, run, anchors, [min(deviation, rbm.most_deviation)], 0)
+    return with_variances(parameters, anchors.means[0], variances)
+
+
+def random_layer(
+    rbm: RBMSettings, run: Run, anchors: Anchors, deviations: list, hidden_field: float
+) -> Parameters:
+    """Return a random hidden layer, which has the given mean field unless it is to be sparse."""
+    units = [run.codec.units, UNITS[rbm.hidden_units], UNITS["categorical"]][: len(deviations) + 1]
+    field = np.full(rbm.n_components, hidden_field, float)
+    if (target := rbm.sampling.sparsity_target) is not None:
+        field[:] = units[1].field_for(np.array([target]), 1e6)
+    return random_rbm(np.random.default_rng(run.seed), units, anchors, deviations, field)
+
+
+def train_gap_rbm(run: Run, earlier: MachineModel | None, n_iter: int | str) -> MachineModel:
+    """Train the small RBM that infers gaps for a model that has no other model of its inputs."""
+    if earlier and run.online and not run.gaps and earlier.training.n_rows >= _GAP_RBM_ROWS:
+        return earlier
+    budget = defaults.GAP_RBM[run.gaps]
+    if not (isinstance(n_iter, str) or run.gaps):  # a short fit stays short
+        budget = budget._replace(epochs=min(budget.epochs, max(n_iter, 1)))
+    training = Settings(defaults.RBMS[run.codec.kind], budget=budget)
+    rows = run.rows.sample(_GAP_RBM_ROWS * (30 if run.gaps else 1)).inputs()
+    progress, seed = replace(run.progress, silent=True), draw_seed(run.seed)
+    run = replace(run, rows=rows, validation=None, progress=progress, seed=seed)
+    return train_rbm(RBMSettings(training, Sampling("cd"), _GAP_RBM_UNITS), run, earlier)
+
+
+@dataclass(frozen=True)
+class LabelObjective:
+    """The user's parameters for what a classification RBM maximizes."""
+
+    objective: str
+    generative_weight: float
+    unlabeled_weight: float
+
+    def terms(self, run: Run) -> Terms:
+        """Return the weight of each term."""
+        weights = {"discriminative": 0.0, "generative": 1.0, "hybrid": self.generative_weight}
+        unlabeled = self.unlabeled_weight if run.partly_labeled else None
+        return Terms(float(self.objective != "generative"), weights[self.objective], unlabeled)
+
+    def gradient(self, run: Run) -> Gradient:
+        """Return the gradient of their sum."""
+        terms = self.terms(run)
+        return Contrastive if terms == Terms(0, 1) else partial(Hybrid, terms=terms)
+
+
+def train_label_rbm(
+    rbm: RBMSettings,
+    goal: LabelObjective,
+    run: Run,
+    earlier: MachineModel | None,
+    gap_rbm: MachineModel | None,
+) -> LabeledMachineModel:
+    """Train a classification RBM on rows without gaps."""
+    run = run.following(earlier.training if earlier else Training())
+    anchors, generative = anchors_of(run, earlier), goal.objective == "generative"
+    deviations = [_input_deviations(rbm, run, generative), 0.3]
+    model = LabeledMachineModel(
+        run.codec,
+        [rbm.hidden_units, "categorical"],
+        earlier.parameters if earlier else random_layer(rbm, run, anchors, deviations, -1),
+        anchors,
+        run.seed,
+        gap_rbm=gap_rbm,
+        models_inputs=bool(goal.terms(run).generative or run.partly_labeled),
+    )
+    schedule = rbm.training.schedule(
+        run, rbm.n_components, hidden_units=rbm.hidden_units, generative=generative
+    )
+    machine_of = partial(Machine, run.xp, model.units)
+    machine = machine_of(model.parameters.pack(run.xp))
+    objective = contrastive_objective(
+        model, machine, goal.gradient(run), rbm.sampling, schedule.batch_size, run
+    )
+    measure = measures.log_loss(lambda p: partial(label_scores, machine_of(p)), first_hidden=1)
+    return run_epochs(objective, schedule, run, measure, partial(with_parameters, model, run=run))
+
+
+def _input_deviations(rbm: RBMSettings, run: Run, generative: bool) -> float | np.ndarray:
+    """Return the size of each hidden unit's first weights to the inputs.
+
+    Strong units bend p(y | x) early, but many of them over few real inputs make modes far
+    from the data, which the chains may never find to remove.
+    """
+    if not run.codec.n_real:
+        return 2 / math.sqrt(run.rows.width)
+    if generative:
+        return 1 / math.sqrt(run.rows.width + rbm.n_components)
+    return 2 / np.sqrt(run.rows.width + np.arange(rbm.n_components))

@@ -1,0 +1,194 @@
+"""A machine as a probability distribution: its log Z, its scores and its samples."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._backend import Array, Backend, get_backend
+from .._core.inference.mean_field import MeanField, known_cells, log_marginal
+from .._core.inference.partition import LogPartition, count_states
+from .._core.inference.sampling import Starts, run_chains
+from .._core.model.machine import Clamp, Machine
+from .._data.blockwise import map_rows
+from .._data.codec import Codec
+from .._data.dataset import Dataset, dense, has_gaps, precision
+from .log_z import LogZRequest, compute_log_z, fingerprint
+from .machine import MachineModel, backend_for, widest_layer
+
+_EXACT_SAMPLING_STATES = 2**12
+_TEMPERED_WEIGHTS = 10_000
+_MOST_SUMMED_UNITS = 12
+_GAP_SWEEPS = 100
+
+
+class SampleRequest(NamedTuple):
+    """The arguments of `sample`. Each array holds numbers, and a row for every sample."""
+
+    n_samples: int
+    seed: int
+    given: np.ndarray | None = None
+    init: np.ndarray | None = None
+    #: The states at which the label is clamped.
+    labels: np.ndarray | None = None
+    n_steps: int | str = "auto"
+    n_temperatures: int | str = "auto"
+
+    def clamps(self, xp: Backend, codec: Codec, rows: slice) -> dict[int, Clamp]:
+        """Return what is held fixed in some of the samples."""
+        clamps = {}
+        if self.given is not None:
+            clamps[0] = known_cells(xp, xp.asarray(codec.scaling.apply(self.given[rows])))
+        if self.labels is not None:
+            clamps[2] = Clamp(xp.asarray(self.labels[rows]), xp.zeros(*self.labels[rows].shape))
+        return clamps
+
+    def table(self, codec: Codec, states: np.ndarray) -> Any:
+        """Return visible states in the user's units and container."""
+        samples = codec.scaling.undo(states, np.dtype(codec.dtype), drawn=True)
+        if self.given is not None:
+            samples = np.where(np.isnan(self.given), samples, self.given)
+        return codec.columns.write(samples, drawn=True)
+
+
+@dataclass(frozen=True)
+class Density:
+    """The distribution of a machine's first layer, computed on a `device`."""
+
+    model: MachineModel
+    device: str
+
+    def log_partition(self, request: LogZRequest | None = None) -> LogPartition:
+        """Return the log Z that scores use, or else the one that is asked for."""
+        model, request = self.model, request or LogZRequest()
+        known, key, is_default = (
+            model.log_z,
+            fingerprint(model.parameters),
+            request == LogZRequest(),
+        )
+        if is_default and (result := known.get(key)):
+            return result
+        host = Machine(get_backend("cpu"), model.units, model.parameters)
+        result = compute_log_z(host, model.anchors, self.device, model.seed, request)
+        if is_default:
+            known.default = [key, *result]
+        elif request.refines_default:
+            known.refined = [key, *result]
+        return result
+
+    def log_densities(self, X: Any) -> np.ndarray:
+        """Return each row's ``log p(known cells) + log Z`` in the user's units, or a bound."""
+        model, codec = self.model, self.model.state_codec
+        machine = model.machine(xp := backend_for(X, self.device))
+        inference, jacobians = model.mean_field(machine), codec.log_jacobians
+
+        def complete(xp: Backend, states: Array) -> Array:
+            return _log_density(inference, states) - float(jacobians.sum())
+
+        def with_gaps(xp: Backend, states: Array) -> Array:
+            known = known_cells(xp, states)
+            bound = model.mean_field(machine, gaps=True).bound(known)
+            return bound - (1 - known.free) @ xp.asarray(jacobians)
+
+        return codec.map_states(xp, X, complete, with_gaps, widest_layer(machine))
+
+    def energies(self, X: Any, H: np.ndarray) -> np.ndarray:
+        """Return an RBM's E(x, h) in the user's units, with the gaps summed out."""
+        codec, machine = self.model.state_codec, self.model.machine(backend_for(X, self.device))
+
+        def compute(xp: Backend, rows: slice) -> Array:
+            states = [xp.asarray(codec.scaling.apply(X[rows])), xp.asarray(H[rows])]
+            if not has_gaps(X[rows]):
+                return machine.energy(states) + float(codec.log_jacobians.sum())
+            states[0], free = known_cells(xp, states[0])
+            summed = machine.units[0].log_normalizer(xp, machine.field(0, states)) * free
+            jacobian = (1 - free) @ xp.asarray(codec.log_jacobians)
+            return machine.energy(states) - summed.sum(axis=1) + jacobian
+
+        return map_rows(machine.xp, compute, len(H), max(machine.sizes))
+
+    def scores(self, X: Any) -> np.ndarray:
+        """Return each row's log-likelihood, or a lower bound on it."""
+        return self.log_densities(X) - self.log_partition().value
+
+    def filled(self, X: Any, seed: int | None) -> Any:
+        """Return rows with expected values in their gaps, or with draws if there is a `seed`."""
+        model, codec, filled = self.model, self.model.state_codec, X.astype(precision(X))
+        if not Dataset.of(X).gaps:
+            return filled
+        xp, incomplete = (
+            backend_for(X, self.device, seed or 0),
+            np.flatnonzero(np.isnan(filled.sum(axis=1))),
+        )
+
+        def infer(xp: Backend, states: Array) -> Array:
+            if seed is None:
+                return model.complete(xp, states)
+            inference = model.mean_field(model.machine(xp), gaps=True)
+            return inference.draw(known_cells(xp, states), _GAP_SWEEPS)[0]
+
+        def fill(block: slice) -> None:
+            rows = dense(filled[incomplete[block]])
+            states = infer(xp.spawn(block.start), xp.asarray(codec.scaling.apply(rows)))
+            guesses = codec.scaling.undo(xp.to_numpy(states), rows.dtype, seed is not None)
+            guesses[:, codec.empty_columns] = 0
+            at_row, at_column = np.nonzero(np.isnan(rows))
+            filled[incomplete[block][at_row], at_column] = guesses[at_row, at_column]
+
+        xp.map(fill, xp.row_blocks(len(incomplete), max(codec.n_units, *model.sizes)))
+        return filled
+
+    def sample(self, request: SampleRequest) -> Any:
+        """Draw rows, each from its own chain."""
+        return request.table(self.model.state_codec, self.sample_states(request))
+
+    def sample_states(self, request: SampleRequest) -> np.ndarray:
+        """Draw states of the first layer."""
+        anchors, codec, init = self.model.anchors, self.model.state_codec, request.init
+        machine = self.model.machine(xp := get_backend(self.device, np.float32, (request.seed,)))
+        exact = init is None and _is_enumerable(machine)
+        starts = (
+            Starts.exhaustive(machine) if exact else Starts(machine, anchors.carried(machine), 0)
+        )
+        tempers = _is_small(machine) and not exact and init is None
+        n_rungs = _unless_auto(request.n_temperatures, 10 if tempers else 1)
+        n_steps = _unless_auto(request.n_steps, 1 if exact else 300 if n_rungs > 1 else 1000)
+        bases = anchors.bases(machine) if n_rungs > 1 else []
+
+        def draw(xp: Backend, rows: slice) -> Array:
+            local, clamps = machine.on(xp), request.clamps(xp, codec, rows)
+            states = starts.pick(local, rows.stop - rows.start, clamps)
+            if init is not None:
+                local.sweep(states, local.even, clamps=clamps)
+                xp.assign(states[0], xp.asarray(codec.scaling.apply(init[rows])))
+                local.sweep(states, local.odd)
+            run_chains(local, states, clamps, n_steps, bases, n_rungs)
+            return states[0]
+
+        width = max(4 * n_rungs * sum(machine.sizes), len(starts.candidates[0]))
+        return map_rows(xp, draw, request.n_samples, width)
+
+
+def _log_density(inference: MeanField, visible: Array) -> Array:
+    """Return ``log p + log Z`` of complete states: exactly where that is cheap, or else a bound."""
+    machine = inference.machine
+    if not machine.couplings:
+        is_rbm = len(machine.layers) == 2
+        return -machine.free_energy([visible], machine.odd) if is_rbm else inference.bound(visible)
+    if machine.sizes[1] <= _MOST_SUMMED_UNITS:
+        return log_marginal(machine, machine.xp.copy(visible))
+    return inference.bound(machine.xp.copy(visible))
+
+
+def _is_enumerable(machine: Machine) -> bool:
+    return not machine.couplings and count_states(machine, machine.odd) <= _EXACT_SAMPLING_STATES
+
+
+def _is_small(machine: Machine) -> bool:
+    matrices = [*machine.weights, *machine.couplings]
+    return sum(math.prod(matrix.shape) for matrix in matrices) <= _TEMPERED_WEIGHTS
+
+
+def _unless_auto(value: int | str, automatic: int) -> int:
+    return automatic if value == "auto" else int(value)

@@ -1,0 +1,109 @@
+"""A fitted feed-forward net."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._backend import Array, Backend
+from .._core.model.network import Network
+from .._core.model.parameters import Parameters
+from .._core.model.units import UNITS, Units
+from .._data.codec import Codec
+from .._data.targets import RealTargets
+from .machine import Layer, MachineModel, after, backend_for, gap_model, layer_histories
+from .training import History, Training
+
+
+@dataclass(frozen=True)
+class NetModel:
+    """Layers from the codec's states to a label, to real targets or back to those states."""
+
+    codec: Codec
+    #: The names of the units of the hidden layers.
+    hidden_units: list[str]
+    #: That of the output units; None for those of the input, in an autoencoder.
+    output_units: str | None
+    parameters: Parameters
+    seed: int
+    #: The layers as pretraining left them.
+    rbms: list[Layer]
+    #: The machine whose second layer's mean-field values extend the inputs, if there is one.
+    dbm: Layer | None = None
+    #: Infers the gaps where pretraining has left no model of the inputs.
+    gap_rbm: MachineModel | None = None
+    targets: RealTargets | None = None
+    training: Training = field(default_factory=Training)
+
+    @property
+    def units(self) -> list[Units]:
+        """The units of every layer after the input."""
+        output = UNITS[self.output_units] if self.output_units else self.codec.units
+        return [*(UNITS[name] for name in self.hidden_units), output]
+
+    @property
+    def sizes(self) -> list[int]:
+        """The size of each hidden layer; in an autoencoder, up to the code."""
+        sizes = [len(bias) for bias in self.parameters.biases[:-1]]
+        return sizes if self.output_units else sizes[: len(sizes) // 2 + 1]
+
+    @property
+    def width(self) -> int:
+        """The most cells that a row takes up in any dense layer."""
+        return max(*self.sizes, len(self.parameters.weights[0]) if self.dbm else 0)
+
+    @property
+    def input_model(self) -> MachineModel | None:
+        """The machine that infers the gaps."""
+        pretrained = [self.dbm] if self.dbm else self.rbms
+        return pretrained[0].model_ if pretrained else self.gap_rbm
+
+    def network(self, xp: Backend) -> Network:
+        """Return the net, on a device."""
+        return Network(xp, self.units, self.parameters.map(xp.asarray))
+
+    def extension(self, xp: Backend) -> Callable[[Array], Array]:
+        """Return the function from complete states to the net's inputs."""
+        if self.dbm is None or len(self.sizes) < 2:
+            return lambda states: states
+        dbm = self.dbm.model_
+        inference = dbm.mean_field(dbm.upward(xp))
+        return lambda X: xp.lib.concatenate([xp.copy(X), inference.states(X)[2]], axis=1)
+
+    def complete(self, xp: Backend, states: Array) -> Array:
+        """Return states with their NaN cells replaced by their expected values."""
+        return gap_model(self.input_model).complete_rows(xp, states)
+
+    def map(self, X: Any, device: str, compute: Callable[[Network, Array], Array]) -> np.ndarray:
+        """Call ``compute(network, inputs)`` on blocks of rows."""
+        xp = backend_for(X, device)
+        network, extend = self.network(xp), self.extension(xp)
+
+        def on_states(xp: Backend, states: Array) -> Array:
+            return compute(network, extend(states))
+
+        return self.codec.map_states(xp, X, on_states, after(self.complete, on_states), self.width)
+
+    def encode(self, X: Any, device: str) -> np.ndarray:
+        """Return the net's inputs."""
+        return self.map(X, device, lambda network, inputs: network.xp.copy(inputs))
+
+    def features(self, X: Any, device: str, layers: range) -> np.ndarray:
+        """Return the outputs of some hidden layers, side by side."""
+
+        def wanted(network: Network, inputs: Array) -> Array:
+            outputs = network.outputs(inputs, layers.stop)
+            return network.xp.lib.concatenate(outputs, axis=1) if len(layers) > 1 else outputs[-1]
+
+        return self.map(X, device, wanted)
+
+    def upward_weights(self) -> list[np.ndarray]:
+        """Return the weights into each hidden layer from the one below."""
+        first, *upper = self.parameters.weights[: len(self.sizes)]
+        return [first[: self.codec.n_units], *upper]
+
+    def histories(self) -> dict[str, History]:
+        """Return the history of each phase of training."""
+        earlier = self.dbm.model_.histories() if self.dbm else layer_histories(self.rbms)
+        return earlier | {"fine-tuning": self.training.history}

@@ -1,0 +1,1 @@
+"""Deep and general Boltzmann machines. Pickles name these modules, so they do not move."""

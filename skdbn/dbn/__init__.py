@@ -1,0 +1,1 @@
+"""Deep belief nets. Pickles name these modules, so they do not move."""

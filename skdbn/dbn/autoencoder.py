@@ -1,0 +1,149 @@
+"""The deep belief net unrolled into an encoder and a decoder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._backend import Array, Backend
+from .._base.declaration import estimator, parameter
+from .._base.estimator import FitCall, Seed
+from .._base.parameters import STACKED_UNITS
+from .._base.rules import SHARE
+from .._data.dataset import dense, has_gaps
+from .._fitting import defaults
+from .._fitting.nets import FineTuning, fine_tune, unrolled
+from .._fitting.run import held_out_share
+from .._models.machine import backend_for
+from .._models.net import NetModel
+from ._net import Net, pretrained_layers
+from ._pretraining import visible_of
+
+
+@estimator
+class DBNAutoencoder(Net):
+    """Deep autoencoder: a stack of RBMs, unrolled and fine-tuned to reconstruct its input.
+
+    The last of `hidden_layer_sizes` is the code, whose units are linear. Bernoulli
+    inputs are reconstructed by cross-entropy, and Gaussian ones by squared error.
+
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    coefs_ : list of ndarray of shape (n_inputs, n_outputs)
+        The weights of the encoder and then of the decoder, for scaled data.
+    intercepts_ : list of ndarray of shape (n_outputs,)
+    rbms_ : list of BernoulliRBM or GaussianRBM
+        The layers as pretraining left them, the last with Gaussian hidden units.
+    visible_units_ : str
+    history_ : dict of lists
+        For each epoch of fine-tuning the 'loss' of some training rows: their mean squared
+        error in scaled units. Validation rows add their 'validation_loss'.
+    $attributes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skdbn import DBNAutoencoder
+    >>> autoencoder = DBNAutoencoder((32, 2), random_state=0)
+    >>> codes = autoencoder.fit_transform(load_iris().data)
+    >>> codes.shape, autoencoder.inverse_transform(codes).shape
+    ((150, 2), (150, 4))
+    """
+
+    hidden_layer_sizes: int | Sequence[int] = (256, 32)
+    _: KW_ONLY
+    learning_rate: float | str = "auto"
+    n_iter: int | str = "auto"
+    batch_size: int | str = "auto"
+    weight_decay: float | str = 0.0
+    dropout: float = parameter(
+        default=0.0, doc="Share of the hidden units dropped, never in the code."
+    )
+    input_dropout: float = parameter(
+        default=0.0, rule=SHARE, doc="Share of the inputs dropped, for a denoising autoencoder."
+    )
+    pretrain_n_iter: int | str | Sequence = "auto"
+    pretrain_learning_rate: float | str | Sequence = "auto"
+    pretrainer: Any = None
+    memory: Any = None
+    hidden_units: str = parameter(
+        default="bernoulli",
+        rule=STACKED_UNITS,
+        doc="Logistic units, or rectified ones, ``max(0, x)``.",
+    )
+    visible_units: str = "auto"
+    column_types: Mapping | Sequence | None = None
+    output_layer: int | str = -1
+    learning_rate_schedule: str = "linear"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    warm_start: bool = False
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
+
+    _defaults = defaults.AUTOENCODER
+
+    def _fit(self, call: FitCall[NetModel]) -> NetModel:
+        data = self._data(call, visible_of(self))
+        net = call.earlier or unrolled(data, *pretrained_layers(self, data, top_units="gaussian"))
+        return fine_tune(net, FineTuning.of(self, self._defaults), data.run(held_out_share(self)))
+
+    def inverse_transform(self, H: ArrayLike) -> Any:
+        """Decode the output of `transform` into the units of the data.
+
+        Parameters
+        ----------
+        H : array-like of shape (n_samples, n_features_out)
+            With ``output_layer='all'``, the columns of the code are used.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+        """
+        model, (states, n_below) = self.model_, self._top_features(H)
+        network = model.network(xp := backend_for(states, self.device))
+
+        def decode(xp: Backend, rows: slice) -> Array:
+            outputs = xp.asarray(states[rows])
+            for layer in range(n_below, len(network.units)):
+                outputs = network.output(layer, outputs)
+            return outputs
+
+        return model.codec.map_to_rows(xp, len(states), decode, model.width)
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """Return minus the mean squared reconstruction error per row, in the units of `X`.
+
+        Gaps do not count. A mixed table has no common units, so its errors are the scaled ones.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        score : float
+        """
+        model, rows = self.model_, self._read(X)
+        codec, network = model.codec, model.network(xp := backend_for(rows, self.device))
+
+        def total_error(block: slice) -> float:
+            inputs = xp.asarray(states := dense(codec.scaling.apply(rows[block])))
+            inputs = model.complete(xp, inputs) if has_gaps(rows[block]) else inputs
+            outputs = xp.to_numpy(network.last_output(inputs))
+            if codec.kind == "mixed":
+                return float(np.nansum(np.square(outputs - states, dtype=float)))
+            errors = codec.scaling.undo(outputs, xp.dtype) - dense(rows[block])
+            return float(np.nansum(np.square(errors, dtype=float)))
+
+        blocks = xp.row_blocks(rows.shape[0], max(codec.n_units, model.width))
+        return -sum(xp.map(total_error, blocks)) / rows.shape[0]

@@ -1,0 +1,1 @@
+"""Restricted Boltzmann machines. Pickles name these modules, so they do not move."""

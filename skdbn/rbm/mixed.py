@@ -1,0 +1,93 @@
+"""The RBM for tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY
+
+from .._base.declaration import estimator, parameter
+from .._base.estimator import FitCall, Seed
+from .._data.codec import Visible
+from .._fitting import defaults
+from .._fitting.rbms import RBMSettings, train_rbm
+from .._fitting.run import held_out_share
+from .._models.machine import MachineModel
+from ._methods import RBM
+
+
+@estimator
+class MixedRBM(RBM):
+    """Restricted Boltzmann machine for tables of binary, real, categorical and count columns.
+
+    Real columns have the Gaussian units of :class:`GaussianRBM`, and each categorical column
+    has a softmax group. A category that `fit` did not see counts as missing. Methods that
+    return rows give them the fitted table's column names and categories, and samples get
+    its types too: a column of integers is rounded.
+
+    Parameters
+    ----------
+    $parameters
+
+    Attributes
+    ----------
+    column_types_ : list of str
+        The type of each column.
+    categories_ : list of list or None
+        Each column's sorted categories; None for a column of numbers.
+    unit_columns_ : ndarray of shape (n_units,)
+        The column of each visible unit. Real columns come first, then binary ones, counts
+        and categories.
+    components_ : ndarray of shape (n_components, n_units)
+    intercept_hidden_ : ndarray of shape (n_components,)
+    intercept_visible_ : ndarray of shape (n_units,)
+    variances_ : ndarray of shape (n_real_columns,)
+        Each standardized real column's variance given the hidden layer.
+    history_ : dict of lists
+        As for :class:`BernoulliRBM`, with errors in scaled units.
+    $attributes
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skdbn import MixedRBM
+    >>> kinds, weights = ["cat", "dog"] * 60, [4, 30, 5, None, 3, 24] * 20
+    >>> pets = pd.DataFrame({"kind": kinds, "kg": weights})
+    >>> rbm = MixedRBM(8, random_state=0).fit(pets)
+    >>> rbm.sample(given=[None, 28.0])["kind"].tolist()
+    ['dog']
+    """
+
+    n_components: int = 64
+    _: KW_ONLY
+    learning_rate: float | str = "auto"
+    n_iter: int | str = "auto"
+    batch_size: int | str = "auto"
+    weight_decay: float | str = 0.0
+    column_types: Mapping | Sequence | None = None
+    hidden_units: str = "bernoulli"
+    variance: float | str = "learn"
+    sampler: str = "auto"
+    n_gibbs_steps: int = parameter(
+        default=5, doc="Gibbs steps per update. Chains mix slowly once the variances are small."
+    )
+    n_chains: int | str = "auto"
+    sparsity_target: float | None = None
+    center: bool = True
+    average: bool = True
+    learning_rate_schedule: str = "linear"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    warm_start: bool = False
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed = None
+
+    _defaults = defaults.GAUSSIAN_RBM
+
+    def _fit(self, call: FitCall[MachineModel]) -> MachineModel:
+        data = self._data(call, Visible("mixed", self.column_types))
+        run = data.run(held_out_share(self))
+        return train_rbm(RBMSettings.of(self, self._defaults), run, call.earlier)
+
+    def _store(self, model: MachineModel) -> MachineModel:
+        self.column_types_, self.categories_, self.unit_columns_ = model.codec.layout()
+        return super()._store(model)
