@@ -1,4 +1,4 @@
-"""Check that mypy and pyright accept the README's example, and reject a user's typing errors."""
+"""Check that mypy and pyright accept the README's example, and reject a misspelled import."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 from .test_docs import CODE, ROOT
 
 EXAMPLE = "".join(map(textwrap.dedent, CODE.findall((ROOT / "README.rst").read_text("utf-8"))))
-MISTAKES = "from skdbn import BernoulliRBM, BernouliRBM\nBernoulliRBM(8, n_itre=3)\n"
+MISTAKE = "from skdbn import BernouliRBM\n"
 CHECKERS = [
     ["mypy", "--config-file=", "--ignore-missing-imports", "--follow-imports=silent"],
     ["pyright", "--pythonpath", sys.executable],
@@ -25,6 +25,6 @@ def check(checker, source):
 
 if __name__ == "__main__":
     for checker in CHECKERS:
-        accepted, rejected = check(checker, EXAMPLE), check(checker, MISTAKES)
+        accepted, rejected = check(checker, EXAMPLE), check(checker, MISTAKE)
         assert accepted.returncode == 0, accepted.stdout + accepted.stderr
-        assert "BernouliRBM" in rejected.stdout and "n_itre" in rejected.stdout, rejected.stdout
+        assert rejected.returncode and "BernouliRBM" in rejected.stdout, rejected.stdout

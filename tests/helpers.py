@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import log_expit, logsumexp
 
 from skdbn import (
     BernoulliRBM,
@@ -78,6 +78,11 @@ def log_marginal(kinds, weights, biases, even_states):
     if len(kinds) == 3:
         field, total = field + even_states[1] @ weights[1].T, total + even_states[1] @ biases[2]
     return total + logsumexp(field @ hidden.T + log_weight, axis=1)
+
+
+def log_conditional(states, fields):
+    """Return log p(state | field) for every pair, with a row for each field."""
+    return log_expit(fields) @ states.T + log_expit(-fields) @ (1 - states.T)
 
 
 def log_partition(kinds, weights, biases):

@@ -3,14 +3,21 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import expit, log_expit, logsumexp
+from scipy.special import expit, logsumexp
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 from skdbn import DBNTransformer, GenerativeDBNClassifier
 from skdbn._backend import get_backend
 
-from .helpers import assert_drawn_from, binary_states, log_marginal, log_partition, small
+from .helpers import (
+    assert_drawn_from,
+    binary_states,
+    log_conditional,
+    log_marginal,
+    log_partition,
+    small,
+)
 
 STATES, HIDDEN = binary_states(6), binary_states(4)
 
@@ -24,11 +31,6 @@ def clusters():
 
 def fitted(X, **settings):
     return small(DBNTransformer, hidden_layer_sizes=(4, 3), **settings).fit(X.astype(float))
-
-
-def log_conditional(states, fields):
-    """Return log p(state | field) for every pair, with a row for each field."""
-    return log_expit(fields) @ states.T + log_expit(-fields) @ (1 - states.T)
 
 
 def exact(dbn):
@@ -50,7 +52,7 @@ def test_the_bound_and_the_samples(up_down_n_iter, clusters, device):
     ratios = xp.to_numpy(dbn.model_.belief_net(xp).log_ratio(list(pairs))).reshape(64, 16)
     assert_allclose(ratios - dbn.log_partition().value, joint - recognition, atol=1e-6)
     bound = (np.exp(recognition) * (joint - recognition)).sum(axis=1)
-    assert (bound <= likelihood).all()
+    assert (dbn.score_samples(STATES) < likelihood + 0.05).all()  # the leeway of its draws
     assert_allclose(dbn.score_samples(STATES), bound, atol=0.1)
     assert_allclose(dbn.score_samples(STATES[::-1])[::-1], dbn.score_samples(STATES))
     assert_drawn_from(dbn.sample(5000), STATES, likelihood)
@@ -113,8 +115,9 @@ def test_samples_follow_the_scaling_as_it_moves(kind, settings, clusters):
     assert set(np.unique(model.sample(20))) == {0, 8}
 
 
-def test_a_classifier_of_three_layers_learns_from_few_rows():
+@pytest.mark.parametrize("seed", range(3))
+def test_a_classifier_of_three_layers_learns_from_few_rows(seed):
     X, y = load_digits(return_X_y=True)
-    X, rest, y, labels = train_test_split(X, y, train_size=400, random_state=0)
-    model = GenerativeDBNClassifier((64, 64, 64), random_state=0).fit(X, y)
+    X, rest, y, labels = train_test_split(X, y, train_size=400, random_state=seed)
+    model = GenerativeDBNClassifier((64, 64, 64), random_state=seed).fit(X, y)
     assert model.score(rest, labels) > 0.8

@@ -165,10 +165,11 @@ def test_hidden_units_learn_what_pairs_cannot():
 
 
 @pytest.mark.parametrize("sizes", [(8, 6), (8, 6, 4)], ids=str)
-def test_joint_training_improves_on_pretraining_and_that_on_nothing(sizes):
+@pytest.mark.parametrize("seed", range(2))
+def test_joint_training_improves_on_pretraining_and_that_on_nothing(sizes, seed):
     X = load_digits().data[:, 18:46] > 7
     stages = [{"pretrain_n_iter": 0, "n_iter": 0}, {"n_iter": 0}, {}]
-    scores = [DBMTransformer(sizes, random_state=0, **s).fit(X).score(X) for s in stages]
+    scores = [DBMTransformer(sizes, random_state=seed, **s).fit(X).score(X) for s in stages]
     assert scores[0] + 1 < scores[1] < scores[2] - 0.05
 
 

@@ -1,6 +1,8 @@
 """What scikit-learn's users expect of any estimator."""
 
+import inspect
 import pickle
+import re
 import subprocess
 import sys
 
@@ -65,8 +67,20 @@ def test_checks_that_the_suite_leaves_out(kind, check):
 
 
 @every_estimator
-def test_the_docstring_lists_every_parameter(kind):
-    assert all(f"\n{name} : " in kind.__doc__ for name in kind().get_params())
+def test_the_docstring_is_true_to_the_signature_and_to_a_fit(kind, wine):
+    sections = dict(re.findall(r"^(\w+)\n-+\n(.*?)(?=^\w+\n-+\n|\Z)", kind.__doc__, re.M | re.S))
+    listed = re.findall(r"^(\w+) : .*, default=(.*)", sections["Parameters"], re.M)
+    assert dict(listed) == {name: repr(value) for name, value in kind().get_params().items()}
+    assert [name for name, _ in listed[1:3]] == ["learning_rate", "n_iter"]
+    headings = " ".join(re.findall(r"^(\w[\w, ]*)", sections["Attributes"], re.M))
+    model = small(kind).fit(pd.DataFrame(wine[0]).add_prefix("x"), wine[1])
+    assert all(hasattr(model, name) for name in re.findall(r"\w+_\b", headings))
+
+
+@every_estimator
+def test_the_source_can_be_inspected_and_has_few_ancestors(kind):
+    assert f"class {kind.__name__}(" in inspect.getsource(kind)
+    assert sum(base.__module__.startswith("skdbn") for base in kind.__mro__[1:]) <= 4
 
 
 def test_importing_brings_in_no_optional_library():

@@ -42,9 +42,10 @@ def unexplained_share(rbm, H):
     return ((rbm.inverse_transform(rbm.transform(H)) - H) ** 2).mean() / H.var(axis=0).mean()
 
 
-def test_faint_features_of_few_rows_reach_the_top_layer(digits):
+@pytest.mark.parametrize("seed", range(3))
+def test_faint_features_of_few_rows_reach_the_top_layer(seed, digits):
     X, rest = digits[0][:80], digits[0][80:]
-    lower, upper = DBNTransformer(random_state=0).fit(X).rbms_
+    lower, upper = DBNTransformer(random_state=seed).fit(X).rbms_
     assert unexplained_share(upper, lower.transform(rest)) < 0.78
 
 

@@ -12,11 +12,13 @@ from skdbn._core.learning.contrastive import Contrastive, GradientOptions
 from skdbn._core.learning.hybrid import Hybrid, Terms
 from skdbn._core.learning.scaled import Scaled
 from skdbn._core.learning.steps import Step
+from skdbn._core.learning.up_down import UpDown
+from skdbn._core.model.belief_net import BeliefNet
 from skdbn._core.model.machine import Machine
 from skdbn._core.model.network import Network
 from skdbn._core.model.parameters import Parameters
 
-from .helpers import log_marginal, log_partition
+from .helpers import binary_states, log_conditional, log_marginal, log_partition
 from .test_units import KINDS
 
 
@@ -159,3 +161,46 @@ def test_dropout_keeps_the_mean(device):
     xp = get_backend(device)
     mask = xp.to_numpy(xp.dropout_mask(0.3, 500, 500))
     assert_allclose([(mask == 0).mean(), mask.mean()], [0.3, 1], atol=0.005)
+
+
+def test_the_gradient_of_unlabeled_rows_is_that_of_their_marginal(device):
+    kinds = "bernoulli", "bernoulli", "categorical"
+    machine, (X, labels), means = random_machine(kinds, get_backend(device, float))
+    objective = Hybrid(chains_of(machine, 2000), means, GradientOptions(), Terms(1, 0.3, 0.7))
+    labels[3:] = 0
+
+    def truth(p):
+        model, known = (kinds, p.weights, p.biases), [X[:3], labels[:3]]
+        each = [log_marginal(*model, [X[3:], label[None]]) for label in np.eye(3)]
+        unlabeled = (logsumexp(each, axis=0) - log_partition(*model)).sum()
+        labeled = label_log_likelihood(kinds, known, p) + 0.3 * log_likelihood(kinds, known, p)
+        return (3 * labeled + 0.7 * unlabeled) / 5
+
+    sampled = mean_gradient(objective, [np.tile(part, (400, 1)) for part in (X, labels)], 8, 25)
+    assert_allclose(sampled, finite_differences(objective, truth), atol=0.005)
+
+
+def test_up_down_climbs_the_wake_and_the_sleep_objectives(device):
+    xp, rng, binary = get_backend(device, float), np.random.default_rng(0), ("bernoulli",) * 2
+    weights = [rng.normal(0, 0.8, shape) for shape in [(3, 2), (3, 2), (2, 2)]]
+    biases = [rng.normal(0, 0.5, size) for size in (3, 2, 2, 2)]
+    parameters = Parameters(weights, biases).pack(xp)
+    net = BeliefNet.viewing(xp, [[KINDS["bernoulli"]] * 2] * 2, parameters)
+    top = Contrastive(chains_of(net.top, 2000), [xp.zeros(2)] * 2, GradientOptions(center=False))
+    objective = UpDown(net, parameters, top, 1.0)
+    V, H, data = binary_states(3), binary_states(2), [1, 6, 6, 7]
+
+    def log_tables(p):
+        """Return log p(v, h) and log q(h | v), with a row for each v."""
+        (up, down, W), (a, b, *rest) = p.weights, p.biases
+        prior = log_marginal(binary, [W], rest, [H]) - log_partition(binary, [W], rest)
+        return log_conditional(V, H @ down.T + a).T + prior, log_conditional(H, V @ up + b)
+
+    dreamed, recognized = np.exp(log_tables(Parameters(weights, biases)))
+
+    def truth(p):  # each phase holds the distribution fixed that its samples come from
+        joint, recognition = log_tables(p)
+        return (recognized * joint)[data].sum() / len(data) + (dreamed * recognition).sum()
+
+    sampled = mean_gradient(objective, [np.tile(V[data], (500, 1))], 8, 25)
+    assert_allclose(sampled, finite_differences(objective, truth), atol=0.01)

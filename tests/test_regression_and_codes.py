@@ -46,24 +46,10 @@ def test_the_autoencoder_starts_as_its_stack_unrolled(data, request):
     assert_allclose(model.inverse_transform(codes), decoded, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("sizes", [(8,), (24, 8)], ids=str)
-def test_widening_the_code_keeps_the_reconstructions(sizes, digits, device, monkeypatch):
-    X = digits[0]
-    model = small(DBNAutoencoder, hidden_layer_sizes=sizes, n_iter=0, device=device)
-    codes = model.fit_transform(X)
-    reconstructions = model.inverse_transform(codes)
-    monkeypatch.setattr(DBNAutoencoder, "_most_gain", lambda *_: 1000)
-    monkeypatch.setattr(DBNAutoencoder, "_stir_layers", lambda *_: None)
-    widened = model.fit_transform(X)
-    before, after = (np.linalg.eigvalsh(np.cov(each.T, bias=True)) for each in (codes, widened))
-    assert before[0] < 0.5
-    assert_allclose(after, before.clip(min=1), rtol=0.01)
-    assert_allclose(model.inverse_transform(widened), reconstructions, atol=0.01)
-
-
-def test_a_wide_code_is_put_to_use():
+@pytest.mark.parametrize("seed", range(2))
+def test_a_wide_code_is_put_to_use(seed):
     train, test = np.split(load_digits().data[:1400], [1000])
-    model = DBNAutoencoder(random_state=0).fit(train)
+    model = DBNAutoencoder(random_state=seed).fit(train)
     assert -model.score(test) < 0.1 * test.var(axis=0).sum()
 
 

@@ -10,8 +10,6 @@ import numpy as np
 from .._core.learning.optimizers import SGD, Adam
 from .._data.codec import Codec
 
-_FEW_ROWS = 200
-
 
 class Budget(NamedTuple):
     """The most that 'auto' spends on a model that is part of another."""
@@ -245,17 +243,7 @@ CLASSIFIER = Defaults(
     _batches(50, 200),
     _updates(3000, 30, 60),
 )
-REGRESSOR = CLASSIFIER._replace(
-    learning_rate=Auto(
-        CLASSIFIER.learning_rate.words + " Under 200 rows, ``n_iter='auto'`` doubles it.",
-        lambda job: _net_rate(job) * (2 if job.n_iter == "auto" and job.n_rows < _FEW_ROWS else 1),
-    ),
-    n_iter=Auto(
-        "'auto' makes 6,000 updates, in 30 to 150 epochs, or 100 under 200 rows.",
-        lambda job: job.epochs_for(6000, 30, 100 if job.n_rows < _FEW_ROWS else 150),
-    ),
-    weight_decay=_over_rows(100, 0.3),
-)
+REGRESSOR = CLASSIFIER._replace(n_iter=_updates(6000, 30, 150), weight_decay=_over_rows(100, 0.3))
 AUTOENCODER = CLASSIFIER._replace(
     n_iter=Auto(
         """'auto' makes 6,000 updates, in at least 30 epochs. Wide codes overfit sooner, so the

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._backend import get_backend
 from .._core.learning.backpropagation import Backpropagation
-from .._core.learning.net_starts import add_noise, adjust_fields, widen_code, with_random_layers
+from .._core.learning.net_starts import add_noise, adjust_fields, with_random_layers
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
 from .._models.machine import Layer
@@ -116,4 +116,3 @@ def _prepare_start(net: NetModel, schedule: Schedule, run: Run) -> None:
     elif most_gain > 1:
         rng, spread = np.random.default_rng([run.seed, 1]), min((most_gain - 1) / 10, _LEAST_SPREAD)
         add_noise(rng, net.parameters, hidden, run.rows, spread)
-        widen_code(net.parameters, hidden[: len(net.sizes)], run.rows, most_gain)

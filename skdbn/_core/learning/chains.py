@@ -11,7 +11,6 @@ from ..model.machine import Machine, States
 
 _N_RUNGS = 10
 _SWEEPS_PER_JUMP, _N_CENTERS = 16, 32
-_STRAINED_ODDS, _STRAINED_SHARE = 20, 0.1
 
 
 class Chains(ABC):
@@ -46,9 +45,6 @@ class Chains(ABC):
 
     def after_update(self, data: States) -> None:  # noqa: B027
         """Move the chains in some other way than by Gibbs sampling."""
-
-    def begin_epoch(self) -> None:  # noqa: B027
-        """See `Objective.begin_epoch`."""
 
     def prepare_stride(self, steps: range) -> Hashable:
         """See `Objective.prepare_stride`."""
@@ -113,15 +109,8 @@ class Jumping(Persistent):
     ) -> None:
         super().__init__(machine, states, n_steps)
         self._restart_share = restart_share
-        self._period = 1
+        self._period = math.ceil(_SWEEPS_PER_JUMP / n_steps)
         self._due: Iterator[bool] = iter(())
-        #: The share of the chains that the latest jumps found far out of place.
-        self._strain = machine.xp.zeros(1)
-
-    def begin_epoch(self) -> None:
-        # Where the weights of the modes swing widely between jumps, the jumps come more often.
-        n_sweeps = _SWEEPS_PER_JUMP / (8 if self._strain.item() > _STRAINED_SHARE else 1)
-        self._period = math.ceil(n_sweeps / self.n_steps)
 
     def prepare_stride(self, steps: range) -> Hashable:
         # Never the last of several steps, since the next stride may jump in its first.
@@ -133,9 +122,7 @@ class Jumping(Persistent):
     def after_update(self, data: States) -> None:
         machine, xp = self.machine, self.machine.xp
         if next(self._due, False):
-            offers = Offers(machine, [state[:_N_CENTERS] for state in data])
-            strained = offers.jump(machine, self.states) > _STRAINED_ODDS
-            self._strain += 0.2 * (strained.sum() / len(strained) - self._strain)
+            Offers(machine, [state[:_N_CENTERS] for state in data]).jump(machine, self.states)
         if self._restart_share:
             count = min(len(data[0]), len(self))
             restarted = xp.uniform(count, 1) < self._restart_share

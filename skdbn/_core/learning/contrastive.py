@@ -147,9 +147,6 @@ class Contrastive(Objective):
     def n_factor_rows(self, batch_size: int) -> int:
         return batch_size + len(self.chains)
 
-    def begin_epoch(self) -> None:
-        self.chains.begin_epoch()
-
     def prepare_stride(self, steps: range) -> Hashable:
         return self.chains.prepare_stride(steps)
 

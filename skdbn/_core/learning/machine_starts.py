@@ -11,6 +11,8 @@ from ..inference.anchors import Anchors
 from ..model.parameters import Parameters
 from ..model.units import Units
 
+_TOP_SHARE = 0.9
+
 
 def random_rbm(
     rng: np.random.Generator,
@@ -55,16 +57,23 @@ def random_dbm(
 def joined_dbm(rbms: Sequence[Parameters], means: Sequence[np.ndarray]) -> Parameters:
     """Join a stack of RBMs, whose layers have the given mean states, into one machine.
 
-    The first and the last layer have one neighbor, as they had in their RBMs, and so keep their
-    weights. The weights between two layers that now have input from both sides are halved.
+    The hidden layers now have input from both sides, so the weights between two of them are
+    halved; but the top layer has no other input, and keeps most of its own. Units that their
+    RBM hardly used would stay nearly constant, so their weights grow to the median length.
     """
-    weights = [rbm.weights[0] for rbm in rbms]
+    weights = [_without_weak_units(rbm.weights[0]) for rbm in rbms]
     from_above = [r.biases[0] + r.weights[0] @ m for r, m in zip(rbms, means[1:], strict=True)]
     from_below = [r.biases[1] + m @ r.weights[0] for r, m in zip(rbms, means, strict=False)]
     shared = [(a + b) / 2 for a, b in zip(from_below[1:], from_above[2:], strict=False)]
     fields = [from_above[0], from_below[0], *shared, *from_below[1:][-1:]]
-    weights[1:-1] = [inner / 2 for inner in weights[1:-1]]
+    for layer in range(1, len(weights)):
+        weights[layer] *= _TOP_SHARE if layer == len(weights) - 1 else 0.5
     return _with_mean_fields(weights, means, fields)
+
+
+def _without_weak_units(weights: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(weights, axis=0).clip(min=1e-9)
+    return weights * (np.median(lengths) / lengths).clip(min=1)
 
 
 def _with_mean_fields(

@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 
 from ..inference.mean_field import MeanField
-from ..model.network import Network
 from ..model.parameters import Parameters
 from ..model.units import Rectified, Units
 from ..rows import Rows
@@ -79,25 +78,3 @@ def add_noise(
         field += size * extra
         weights[layer], biases[layer] = weights[layer] + size * noise, mean - field.mean(axis=0)
         units.activate(xp, outputs := xp.asarray(field + biases[layer]))
-
-
-def widen_code(net: Parameters, encoder: Sequence[Units], rows: Rows, most_gain: float) -> None:
-    """Stretch an autoencoder's code in its narrow directions, which learning would never use.
-
-    The decoder shrinks them again, so the reconstructions stay as they are.
-    """
-    xp, code = rows.xp, len(encoder) - 1
-    outputs = Network(xp, encoder, net.map(xp.asarray)).outputs(rows.take(rows.some(512))[0])
-    codes = xp.to_numpy(outputs[-1]).astype(float)
-    mean = codes.mean(axis=0)
-    _, lengths, axes = np.linalg.svd(codes - mean, full_matrices=False)
-    gains = 1 / (lengths / math.sqrt(len(codes))).clip(1 / most_gain, 1)
-
-    def stretch(vectors: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        return vectors + (vectors @ axes.T * (gains - 1)) @ axes
-
-    weights, biases = net.weights, net.biases
-    decoder = stretch(weights[code + 1].T, 1 / gains).T
-    biases[code] = mean + stretch(biases[code] - mean, gains)
-    biases[code + 1] = biases[code + 1] + mean @ (weights[code + 1] - decoder)
-    weights[code], weights[code + 1] = stretch(weights[code], gains), decoder

@@ -47,9 +47,6 @@ class Objective(ABC):
         for weights in self.parameters.weights:
             weights *= 1 - share
 
-    def begin_epoch(self) -> None:  # noqa: B027
-        """Do upkeep that uses the host."""
-
     def prepare_stride(self, steps: range) -> Hashable:
         """Get ready for the numbered steps. Strides with equal results do the same operations."""
         return None
@@ -109,7 +106,6 @@ class Trainer:
         run_stride = cache(lambda kind: self.xp.replayable(self._run_stride))
         self.objective.constrain(self.objective.parameters)
         for epoch in range(n_epochs):
-            self.objective.begin_epoch()
             order = rows.draw(rng, epoch_rows)
             plan = self.xp.asarray(self._plan(len(order), n_steps))
             with self.xp.training():

@@ -49,9 +49,6 @@ class UpDown(Objective):
         step.last(len(self.net.top.units)).uncenter(self.top.offsets)
         step.take()
 
-    def begin_epoch(self) -> None:
-        self.top.begin_epoch()
-
     def prepare_stride(self, steps: range) -> Hashable:
         return self.top.prepare_stride(steps)
 
