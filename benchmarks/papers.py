@@ -26,7 +26,7 @@ def fit(model, *data):
 def likelihood(name, model):
     train, test = binary_split(name)
     cost = fit(model, grey(load(name)["X_train"]) if name == "mnist" else train)
-    log_z = model.log_partition(n_chains=100)
+    log_z = model.log_partition(max_steps=30_000)
     score = model.score(test)
     return {"nats": score, "by reverse AIS": score + log_z.value - log_z.reverse, **cost}
 

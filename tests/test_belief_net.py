@@ -109,10 +109,10 @@ def test_the_classifier_draws_the_class_that_it_is_asked_for(objective, clusters
 @pytest.mark.parametrize(
     "kind, settings", [(DBNTransformer, {"up_down_n_iter": 1}), (GenerativeDBNClassifier, {})]
 )
-def test_samples_follow_the_scaling_as_it_moves(kind, settings, clusters):
+def test_samples_keep_the_scaling_of_the_first_fit(kind, settings, clusters):
     X, y = clusters
     model = small(kind, **settings).fit(4.0 * X, y).partial_fit(8.0 * X, y)
-    assert set(np.unique(model.sample(20))) == {0, 8}
+    assert set(np.unique(model.sample(20))) == {0, 4}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -213,6 +213,7 @@ def test_the_conventions_are_simple_imputers(keep, container, wine):
     assert (filled[guessed] > 1).all()
 
 
+@pytest.mark.filterwarnings("ignore:Column 'island' holds mostly")
 def test_observed_cells_come_back_untouched():
     table = PENGUINS.assign(
         big=2**60 + np.arange(344), flag=pd.array([True, None, False, True] * 86)

@@ -130,8 +130,8 @@ def test_every_rbm_method_takes_sparse_rows(kind, digits):
     assert_allclose(rbm.gibbs(rows, random_state=0), rbm.gibbs(X, random_state=0))
 
 
-def test_data_in_the_unit_range_is_left_alone():
-    rbm = small(BernoulliRBM).fit(TABLE / 2)
+def test_data_that_fills_the_unit_range_is_left_alone():
+    rbm = small(BernoulliRBM).fit(TABLE * 0.8)
     assert_allclose(rbm.transform(TABLE), expit(TABLE @ rbm.components_.T + rbm.intercept_hidden_))
 
 

@@ -83,8 +83,6 @@ def test_sparse_input_is_never_made_dense(kind, capsys):
     def work():
         model = small(kind, verbose=1, batch_size=100, **epochs).fit(X, y)
         model.transform(X)
-        if hasattr(model, "log_partition"):
-            model.log_partition(n_steps=2, n_chains=2)
         if hasattr(model, "score"):
             model.score(X, y)
 

@@ -60,7 +60,6 @@ def test_any_small_table(kind, X, chunk, data):
     if hasattr(model, "sample"):
         results.append(model.sample(given=X[:2], n_steps=2))
     if hasattr(model, "score_samples") and kind is not RBMImputer:
-        model.log_partition(n_steps=5, n_chains=2)
         results.append(model.score_samples(X))
     for result in map(cells, results):
         assert result.notna().all(axis=None) and not result.isin([np.inf, -np.inf]).any(axis=None)

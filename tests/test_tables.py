@@ -97,7 +97,7 @@ def test_real_columns_have_a_density_in_their_own_units():
 def test_every_spelling_of_a_table_gives_the_same_model(kind):
     csv = X.to_csv(index=False)
     read = pd.read_csv(io.StringIO(csv))
-    shuffled = pd.CategoricalDtype(["Torgersen", "unused", "Dream", "Biscoe"], ordered=True)
+    shuffled = pd.CategoricalDtype(["Torgersen", "Dream", "Biscoe"], ordered=True)
     spellings = [
         *(read.astype(dict.fromkeys(TEXT, dtype)) for dtype in (object, "string", "category")),
         read.astype({"island": shuffled}),
@@ -128,11 +128,11 @@ def test_samples_come_back_as_the_table_was(kind):
     assert set(model.inverse_transform(model.transform(table))["color"]) <= set(table["color"])
 
 
-def test_an_unseen_category_counts_as_missing():
+def test_an_unseen_category_tells_a_prediction_nothing():
     rbm = small(MixedRBM).fit(X)
-    unseen, missing = X.assign(island="Ross"), X.assign(island=None)
+    unseen, missing = X[:3].assign(island="Ross"), X[:3].assign(island=None)
     assert_array_equal(rbm.transform(unseen), rbm.transform(missing))
-    assert_array_equal(rbm.score_samples(unseen), rbm.score_samples(missing))
+    assert_allclose(rbm.score_samples(unseen), rbm.score_samples(missing) - np.log(2 * 345))
     with pytest.warns(UserWarning, match="'island' has values such as 'Ross'"):
         rbm.partial_fit(unseen)
 
@@ -188,7 +188,7 @@ def test_other_mistakes_are_named(model, table, cause):
 
 
 @every_table_model
-@pytest.mark.filterwarnings("ignore:Dropping the columns")
+@pytest.mark.filterwarnings("ignore:(Dropping the columns|Column 'no_text' holds mostly)")
 def test_empty_rows_and_columns(kind):
     table, y = X.assign(no_text=None, no_number=np.nan), Y.factorize()[0]
     table.loc[:5] = np.nan

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any
@@ -21,6 +21,7 @@ _DEFERRED_RANK = 64
 _MOST_ROW_MAJOR = 64
 _CACHE_LINE, _LEAST_ALIGNED = 64, 2**15
 _blas_is_limited = threading.Lock()
+_worker = threading.local()
 
 
 @cache
@@ -208,7 +209,12 @@ class NumpyBackend(Backend):
             self._recycles_noise = False
 
     def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
-        return step
+        def unless_abandoned(*arguments: Array) -> None:
+            if _worker.abandoned.is_set():
+                raise CancelledError
+            step(*arguments)
+
+        return unless_abandoned if hasattr(_worker, "abandoned") else step
 
     def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         # Elementwise operations use one core, so whole jobs take BLAS's threads over.
@@ -217,7 +223,12 @@ class NumpyBackend(Backend):
             return [work(job) for job in jobs]
         try:
             n_threads = min((pool["num_threads"] for pool in blas.libraries().info()), default=1)
-            with blas.libraries().limit(limits=1), ThreadPoolExecutor(n_threads) as threads:
-                return list(threads.map(work, jobs))
+            abandoned = threading.Event()
+            threads = ThreadPoolExecutor(n_threads, "", setattr, (_worker, "abandoned", abandoned))
+            with blas.libraries().limit(limits=1), threads:
+                try:
+                    return list(threads.map(work, jobs))
+                finally:  # after Ctrl-C or an error, the running jobs stop at their next step
+                    abandoned.set()
         finally:
             _blas_is_limited.release()

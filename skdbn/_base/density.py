@@ -1,5 +1,6 @@
 """The scores and samples of generative estimators, and the checks of their arguments."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,15 @@ from numpy.typing import ArrayLike
 from .._core.inference.partition import LogPartition
 from .._data.codec import Codec
 from .._data.dataset import dense, has_gaps
-from .._data.frames import as_table, build, is_frame
+from .._data.frames import as_table, columns_of, has_objects, is_frame, named_cells
+from .._data.rarity import read_for_scores
+from .._data.table import refuse_unknown
 from .._fitting.run import draw_seed
 from .._models.density import Density, SampleRequest
-from .._models.log_z import MAX_STEPS, LogZRequest
+from .._models.log_z import LogZRequest
 from .._models.machine import MachineModel
 from .estimator import Estimator, Seed
+from .limits import check_room
 from .machine import MachineEstimator
 from .rules import AUTO, integer, options
 
@@ -24,17 +28,22 @@ def mean_score(scores: np.ndarray, sample_weight: Any) -> float:
 
 
 def log_z_request(
+    n_hidden: int,
     method: str = "auto",
     n_chains: int | str = "auto",
     n_steps: int | str = "auto",
-    max_steps: int = MAX_STEPS,
+    max_steps: int | str = "auto",
     random_state: Seed = None,
 ) -> LogZRequest:
     """Check the arguments of `log_partition`."""
     options("auto", "exact", "ais").check("method", method)
     (integer(2) | AUTO).check("n_chains", n_chains)
     (integer(1) | AUTO).check("n_steps", n_steps)
-    integer(1).check("max_steps", max_steps)
+    (integer(1) | AUTO).check("max_steps", max_steps)
+    if not isinstance(n_chains, str):
+        check_room("n_chains", n_chains, 4 * int(n_chains) * n_hidden)
+    if not isinstance(n_steps, str):
+        check_room("n_steps", n_steps, 16 * int(n_steps))
     seed = None if random_state is None else draw_seed(random_state)
     return LogZRequest(method, n_chains, n_steps, max_steps, seed)
 
@@ -54,13 +63,14 @@ def sample_request(
     (integer(1) | AUTO).check("n_temperatures", n_temperatures)
     codec = estimator.model_.codec
     rows = {"given": given, "init": init}
-    arrays = {k: _some_rows(v, k, codec, estimator) for k, v in rows.items() if v is not None}
+    arrays = {k: _some_rows(v, k, codec) for k, v in rows.items() if v is not None}
     if "init" in arrays and has_gaps(arrays["init"]):
         raise ValueError("init has missing values. To draw those, pass the rows as given.")
     if labels is not None:
         arrays["y"] = labels
     n_samples = max(map(len, arrays.values()), default=1) if n_samples is None else n_samples
     integer(1).check("n_samples", n_samples)
+    check_room("n_samples", n_samples, 3 * int(n_samples) * codec.n_units)
     for name, array in arrays.items():
         if len(array) not in (1, n_samples):
             raise ValueError(f"{name} must have 1 or n_samples={n_samples} rows, got {len(array)}.")
@@ -69,24 +79,40 @@ def sample_request(
     return SampleRequest(n_samples, seed, given, init, labels, n_steps, n_temperatures)
 
 
-def _some_rows(rows: Any, name: str, codec: Codec, estimator: Estimator) -> np.ndarray:
-    """Check rows that may also come as one vector, or without the fitted column names."""
+def _some_rows(rows: Any, name: str, codec: Codec) -> np.ndarray:
+    """Check rows that may also come as one vector, or as some columns by their names."""
     columns = codec.columns
-    if not is_frame(rows := as_table(rows)):
-        rows = np.atleast_2d(dense(rows))
-        if rows.shape[1] != columns.n_features:
-            raise ValueError(f"{name} has {rows.shape[1]} columns, not {columns.n_features}.")
-        if columns.frame:
-            rows = build(columns.frame, list(rows.T), [None] * rows.shape[1])
-    has_gaps(numbers := codec.read(rows, estimator).astype(float))  # refuses infinity
+    if (named := named_cells(rows)) is not None and (columns.frame or not is_frame(rows)):
+        rows = _in_order(named, columns.names, name)
+    rows = np.atleast_2d(dense(as_table(np.asarray(rows) if is_frame(rows) else rows)))
+    if rows.shape[1] != columns.n_features:
+        raise ValueError(f"{name} has {rows.shape[1]} columns, not {columns.n_features}.")
+    if columns.table or has_objects(rows):
+        parts = (part._replace(name=columns.names[part.name]) for part in columns_of(rows))
+        rows = columns.numbers([*parts], codec.empty_columns, refuse_unknown)
+    has_gaps(numbers := rows.astype(float))  # refuses infinity
     return numbers
+
+
+def _in_order(cells: dict[Any, np.ndarray], names: Sequence, argument: str) -> np.ndarray:
+    """Put named columns side by side, with gaps for those that are left out."""
+    if unknown := [name for name in cells if name not in names]:
+        raise ValueError(
+            f"{argument} names the column {unknown[0]!r}, which the model does not have."
+        )
+    if len(lengths := {len(column) for column in cells.values()} - {1}) > 1:
+        raise ValueError(f"The columns of {argument} have different lengths: {sorted(lengths)}.")
+    rows = np.full((max(lengths, default=1), len(names)), None)
+    for name, column in cells.items():
+        rows[:, names.index(name)] = column
+    return rows
 
 
 class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
     """A machine over the inputs alone."""
 
     def _density(self) -> Density:
-        return Density(self.model_, self.device)
+        return Density(self.model_, self._annealing())
 
     def log_partition(
         self,
@@ -94,7 +120,7 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
         method: str = "auto",
         n_chains: int | str = "auto",
         n_steps: int | str = "auto",
-        max_steps: int = MAX_STEPS,
+        max_steps: int | str = "auto",
         random_state: Seed = None,
     ) -> LogPartition:
         """Compute log Z. Without arguments, it returns the result that scores use.
@@ -114,9 +140,9 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
         n_steps : int or 'auto', default='auto'
             Annealing steps. 'auto' triples them until the directions agree: within
             1 nat for 1,000 units or more, and down to 0.2 for smaller models.
-        max_steps : int, default=30000
-            Where 'auto' gives up, with a warning if they are still over 1 nat apart. It does
-            so sooner once the forward value has settled far above the reverse one.
+        max_steps : int or 'auto', default='auto'
+            Where the tripling gives up, with a warning if they are still over 1 nat apart.
+            'auto' allows less work than training took, or a few seconds' worth.
         random_state : int, RandomState or None, default=None
             None gives the same result for the same model.
 
@@ -125,7 +151,9 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
         result : LogPartition
             With the attributes `value`, `stderr`, `reverse` and `n_steps`.
         """
-        request = log_z_request(method, n_chains, n_steps, max_steps, random_state)
+        request = log_z_request(
+            sum(self.model_.sizes) + 1, method, n_chains, n_steps, max_steps, random_state
+        )
         return self._density().log_partition(request)
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -133,7 +161,8 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
 
         For a row with gaps, and in a deep Boltzmann machine, it is the mean-field lower
         bound on that of the known cells. An estimate of log Z by AIS tends to make it
-        optimistic. For Bernoulli units it is a probability only for binary rows.
+        optimistic. For Bernoulli units, grey values get a lower bound on their log-density.
+        Unknown categories, and values beyond what a unit can hold, score as rare.
 
         Parameters
         ----------
@@ -143,7 +172,8 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
         -------
         log_likelihood : ndarray of shape (n_samples,)
         """
-        return self._density().scores(self._read(X))
+        rows, losses = read_for_scores(self.model_.codec, X, self)
+        return self._density().scores(rows) - losses
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean of `score_samples`.
@@ -164,7 +194,7 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
         self,
         n_samples: int | None = None,
         *,
-        given: ArrayLike | None = None,
+        given: Any = None,
         init: ArrayLike | None = None,
         n_steps: int | str = "auto",
         n_temperatures: int | str = "auto",
@@ -180,8 +210,9 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
         ----------
         n_samples : int, default=None
             Number of rows; by default that of `given` or `init`, or else 1.
-        given : array-like of shape (n_samples, n_features) or (n_features,), default=None
-            Cells that stay fixed, with NaN in the cells to draw.
+        given : array-like, dict, Series or DataFrame, default=None
+            Cells that stay fixed, for all samples or for each. Those that are NaN are drawn, and
+            so are the columns that a dict, a Series or a DataFrame leaves out.
         init : array-like of shape (n_samples, n_features) or (n_features,), default=None
             Rows at which the chains start instead.
         n_steps : int or 'auto', default='auto'

@@ -14,13 +14,16 @@ from sklearn.utils import Tags
 from .._data.codec import Codec, Visible
 from .._data.dataset import Dataset
 from .._data.frames import as_table
+from .._data.table import warn_of_unlearned
 from .._fitting.progress import Attributes, Progress, Report
 from .._fitting.run import Data, draw_seed
+from .._models.log_z import Annealing, LastAnnealing
 from .._models.machine import MachineModel
 from .._models.net import NetModel
 from .._models.stack import StackModel
 from .._models.training import Training
 from .declaration import check_parameters
+from .limits import check_sizes
 from .parameters import ARCHITECTURE
 from .rules import as_list
 from .saving import from_saved, to_saved
@@ -54,8 +57,10 @@ class Estimator[Model: AnyModel](
 
     #: The phases that a fit reports to callbacks; with one, it reports just its epochs.
     _n_phases: ClassVar[int] = 1
+    _has_couplings: ClassVar[bool] = False
     _model: Model
     device: str
+    verbose: int
     warm_start: bool
     random_state: Seed
 
@@ -148,6 +153,7 @@ class Estimator[Model: AnyModel](
                 self._check_architecture()
             else:
                 self._relearn({})
+            self.__dict__.setdefault("_last_annealing", LastAnnealing())  # snapshots share it
             progress = Progress(report, self._attributes_with)
             progress = progress.opened(self._n_phases) if self._n_phases > 1 else progress
             earlier = self.model_ if goes_on else None
@@ -163,12 +169,13 @@ class Estimator[Model: AnyModel](
     def _data(self, call: FitCall[Model], visible: Visible) -> Data:
         """Check the rows of a fit, and learn from them how they become states."""
         if earlier := call.earlier:
-            train = Dataset.of(earlier.codec.read(call.X, self, learning=True))
+            train = Dataset.of(earlier.codec.read(call.X, self, warn_of_unlearned))
             codec = earlier.codec.updated(train := train.weighted(call.sample_weight))
         else:
-            columns = visible.columns(X := as_table(call.X), self, call.online)
+            columns = visible.columns(X := as_table(call.X), self)
             train = Dataset.of(columns.read(X, self)).weighted(call.sample_weight)
             codec = Codec.learn(columns, train, visible, call.online)
+        check_sizes(self, codec.n_units, self._has_couplings)
         validation = None if call.X_val is None else Dataset.of(codec.read(call.X_val, self))
         seed = earlier.seed if earlier else draw_seed(self.random_state)
         return Data(codec, train, validation, call.online, seed, self.device, call.progress)
@@ -197,6 +204,26 @@ class Estimator[Model: AnyModel](
         }
         self._model = self._store(model)
 
+    @property
+    def input_shift_(self) -> np.ndarray:
+        """What `encode` subtracts from each column; not for a mixed first layer."""
+        return self._affine_coding()[0]
+
+    @property
+    def input_scale_(self) -> np.ndarray:
+        """What it then divides by: infinity for a column that was constant in training."""
+        return self._affine_coding()[1]
+
+    def _affine_coding(self) -> np.ndarray:
+        if (codec := self.model_.state_codec).kind == "mixed":
+            raise AttributeError("The coding of a mixed first layer is not affine: use encode.")
+        return np.array(
+            [
+                np.broadcast_to(x, codec.n_units)
+                for x in (codec.scaling.shift, codec.scaling.divisors)
+            ]
+        )
+
     def _store_training(self, training: Training) -> None:
         self.n_iter_, self.history_ = training.n_epochs, training.history
         self.learning_rate_: Any = training.learning_rate
@@ -209,13 +236,18 @@ class Estimator[Model: AnyModel](
         return twin.__dict__
 
     def _learned(self) -> Attributes:
-        private = "_model", "_architecture"
+        private = "_model", "_architecture", "_last_annealing"
         return {k: v for k, v in self.__dict__.items() if k.endswith("_") or k in private}
 
     def _relearn(self, learned: Attributes) -> None:
         for name in self._learned():
             del self.__dict__[name]
         self.__dict__.update(learned)
+
+    def _annealing(self) -> Annealing:
+        """Return how this estimator runs AIS."""
+        name = type(self).__name__ if self.verbose else None
+        return Annealing(self.device, name, getattr(self, "_last_annealing", LastAnnealing()))
 
     def _check_architecture(self) -> None:
         for name, fitted in self._architecture.items():
@@ -245,7 +277,7 @@ class Estimator[Model: AnyModel](
         return twin
 
     def __getstate__(self) -> dict[str, Any]:
-        return to_saved(super().__getstate__())
+        return to_saved({k: v for k, v in super().__getstate__().items() if k != "_last_annealing"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(from_saved(state, type(self).__name__))

@@ -121,7 +121,9 @@ def _net(saved: Saved, state: Saved) -> NetModel:
         output = "categorical"
     elif "target_shape" in state:
         output, statistics = "gaussian", Statistics(**state["target_statistics"])
-        targets = RealTargets(state["target_shape"], statistics, Scaling(**state["target_scaling"]))
+        columns, scaling = Columns(len(statistics.mean)), Scaling(**state["target_scaling"])
+        codec = Codec("gaussian", columns, "float64", statistics, scaling)
+        targets = RealTargets(state["target_shape"], codec)
     else:
         hidden = [*hidden[1:], "gaussian", *hidden[1:]]
     parts = _codec(saved, state), hidden, output, Parameters([], []), state["seed"]

@@ -58,6 +58,7 @@ ARCHITECTURE = (
     "column_types",
     "hidden_units",
     "variance",
+    "input_range",
 )
 
 PARAMETERS = {
@@ -81,22 +82,25 @@ PARAMETERS = {
     "visible_units": Parameter(
         options("auto", "bernoulli", "gaussian", "mixed"),
         """'auto' takes mixed units, as in :class:`MixedRBM`, for a table with text,
-        categories or `column_types`. It takes Bernoulli units for two-valued columns and for
-        pixels: columns on one scale, or within [0, 1], with a quarter of the cells at an
-        extreme. It takes Gaussian units for the rest.""",
+        categories or `column_types`. It takes Bernoulli units for two-valued columns; for words:
+        50 columns or more, at their least or greatest value in 70 % of the cells; and for pixels:
+        16 columns or more with over 10 levels, at an extreme in a quarter of the cells. It takes
+        Gaussian units for the rest.""",
     ),
     "column_types": Parameter(
-        _mapping(_TYPE) | Rule("sequence of those", several(_TYPE | NONE).accepts) | NONE,
-        f"""Types of the columns of a mixed first layer: by name or position, or one for
-        each column. Otherwise text and category columns are categorical, with at most
+        _TYPE
+        | Rule("a dict or sequence of those", (_mapping(_TYPE) | several(_TYPE | NONE)).accepts)
+        | NONE,
+        f"""Types of the columns of a mixed first layer: one for all, some by name or position, or
+        one for each. Otherwise text and category columns are categorical, with at most
         {MOST_CATEGORIES:,} categories, and numbers are binary if they take two values and real if
         not. A count is binomial, with the largest count in training as its limit.""",
     ),
     "input_range": Parameter(
         RANGE | NONE,
-        """The values that Bernoulli units take for 0 and 1; others are clipped to them.
-        None leaves data within [0, 1] alone, and otherwise learns one range for columns
-        on one scale, such as pixels, or else one for each column.""",
+        """The values that Bernoulli units take for 0 and 1; others are clipped to them. None
+        gives each column its own range, but leaves alone those that fill half of [0, 1], and
+        lets pixels share one.""",
     ),
     "variance": Parameter(
         options("learn") | POSITIVE,

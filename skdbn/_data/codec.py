@@ -1,7 +1,8 @@
 """Everything between the user's rows and the states of the first layer."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,13 +13,16 @@ from .._backend import Array, Backend
 from .._core.model.units import UNITS, Units
 from .._core.rows import Batch, Rows
 from .blockwise import map_rows
-from .column_kinds import choose_column_types, choose_visible_units, count_ties, first_non_count
+from .column_kinds import choose_column_types, choose_visible_units, first_non_count
 from .columns import Columns
-from .dataset import Dataset, dense, has_gaps, precision, rows_of
+from .dataset import Dataset, clipped, dense, has_gaps, precision, rows_of
 from .frames import as_table, columns_of, has_objects
+from .levels import MOST_LEVELS, count_ties, find_levels, known_cells_of, nearest_levels
 from .mixed_scaling import MixedScaling
-from .scaling import Scaling
+from .profile import FEW_ROWS, WILD_WIDTHS, Profile
+from .scaling import Scaling, with_new_columns
 from .statistics import Statistics
+from .table import OnUnknown, warn_if_mostly_unknown
 
 Compute = Callable[[Backend, Array], Array]
 _FULL_SPEED_SIDE = 256  # of a matrix in a product
@@ -30,14 +34,14 @@ class Visible:
     """What the user asks of the first layer."""
 
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     input_range: Sequence[float] | None = None
     #: Whether a mixed layer reads pixels as binary columns with grey values.
     finds_pixels: bool = False
     #: The codec of a frozen pretrainer, which settles all of the above.
     frozen: Codec | None = None
 
-    def columns(self, X: Any, estimator: BaseEstimator, online: bool) -> Columns:
+    def columns(self, X: Any, estimator: BaseEstimator) -> Columns:
         """Note the kind of table that a first fit gets."""
         columns = Columns.of(X, estimator)
         if self.frozen:
@@ -45,7 +49,7 @@ class Visible:
             return replace(columns, table=self.frozen.columns.table)
         if not self._is_mixed(X):
             return columns
-        return replace(columns, table=columns.learn_table(X, self.column_types, online))
+        return replace(columns, table=columns.learn_table(X, self.column_types))
 
     def _is_mixed(self, X: Any) -> bool:
         declared = self.column_types is not None
@@ -77,6 +81,7 @@ class Codec:
     columns: Columns
     #: The precision of the fitted weights and of samples.
     dtype: str
+    #: Of all training rows, without their wild values.
     statistics: Statistics
     scaling: Any  # a MixedScaling for a mixed layer, and otherwise a Scaling
     input_range: list[float] | None = None
@@ -84,45 +89,121 @@ class Codec:
     types: list[str] | None = None
     #: For each column of a mixed layer, its pairs of equal cells and of known cells.
     ties: np.ndarray | None = None
+    #: For the real columns of a mixed layer that have few values, those and their counts.
+    levels: dict[int, np.ndarray] = field(default_factory=dict)
+    #: The number of training rows; None in a format that did not count them.
+    n_rows: int | None = None
+    #: Whether the latest training rows have values that training must not see unclipped.
+    has_wild_values: bool = False
     frozen: bool = False
 
     @classmethod
     def learn(cls, columns: Columns, data: Dataset, visible: Visible, online: bool) -> Codec:
         """Choose the first layer's units, and the scaling that suits them."""
-        dtype = precision(data.X).name
+        dtype, whole = precision(data.X).name, Statistics.of(data)
         if visible.frozen:
-            return replace(visible.frozen, columns=columns, dtype=dtype, frozen=True)
-        statistics, kind, types = Statistics.of(data), visible.visible_units, None
+            return replace(visible.frozen, columns=columns, dtype=dtype, frozen=True)._meeting(
+                whole
+            )
+        profile, kind, types, levels = Profile.of(data, whole), visible.visible_units, None, {}
         ends = None if visible.input_range is None else [*map(float, visible.input_range)]
         if columns.table:
             kind = "mixed"
-            pixels = visible.finds_pixels and choose_visible_units(statistics, data) == "bernoulli"
-            types = choose_column_types(columns.table, statistics, data, online, pixels)
+            types = choose_column_types(columns.table, profile, data, online, visible.finds_pixels)
+            few = (
+                np.equal(types, "real") & (profile.n_levels > 2) & (profile.n_levels <= MOST_LEVELS)
+            )
+            levels = find_levels(data, np.flatnonzero(few))
         elif kind == "auto":
-            kind = "bernoulli" if ends else choose_visible_units(statistics, data)
-        return cls(kind, columns, dtype, statistics, None, ends, types)._scaled_for(data)
+            kind = "bernoulli" if ends else choose_visible_units(profile, data, online)
+        codec = cls(
+            kind, columns, dtype, profile.statistics, None, ends, types, None, levels, len(data)
+        )
+        return codec._counting(data)._scaled(profile)._meeting(whole)
 
     def updated(self, data: Dataset) -> Self:
-        """Return the codec for the earlier rows and these together."""
-        if self.frozen:
-            return self
-        statistics = self.statistics.merge(Statistics.of(data))
-        return replace(self, statistics=statistics)._scaled_for(data)
+        """Return the codec for the earlier rows and these together.
 
-    def _scaled_for(self, data: Dataset) -> Self:
-        if self.kind == "bernoulli":
-            return replace(self, scaling=Scaling.to_unit_range(self.statistics, self.input_range))
-        if not (self.types and self.columns.table):
-            return replace(self, scaling=Scaling.to_standard(self.statistics))
+        Once a few rows have settled it, the scaling of a column that has varied stays as it is.
+        """
+        chunk = Statistics.of(data)
+        if self.frozen:
+            return self._meeting(chunk)
+        old, merged = self.statistics, self.statistics.merge(chunk)
+        n_rows = None if self.n_rows is None else self.n_rows + len(data)
+        codec = replace(self, statistics=merged, n_rows=n_rows)._counting(data)
+        if self.n_rows is not None and self.n_rows < FEW_ROWS:
+            return codec._scaled(Profile.from_moments(merged))._meeting(chunk)
+        margin = np.where(old.high > old.low, WILD_WIDTHS * (old.high - old.low), np.inf)
+        low, high = np.fmax(merged.low, old.low - margin), np.fmin(merged.high, old.high + margin)
+        scaling = with_new_columns(self.scaling, self.unit_columns, chunk, self.n_real)
+        levels = {
+            k: v for k, v in self.levels.items() if np.isin(known_cells_of(data, k), v[0]).all()
+        }
+        statistics = replace(merged, low=low, high=high)
+        codec = replace(codec, statistics=statistics, scaling=scaling, levels=levels)._meeting(
+            chunk
+        )
+        if self.input_range is None and len(data) >= FEW_ROWS:
+            codec._warn_of_clipping(chunk)
+        return codec
+
+    def _counting(self, data: Dataset) -> Self:
+        """Check the counts of a mixed layer, and add up its ties."""
+        if not self.types:
+            return self
         if fault := first_non_count(data, np.flatnonzero(np.equal(self.types, "count"))):
             raise ValueError(
                 f"Column {self.columns.names[fault[0]]!r} holds {fault[1]}, but column_types "
                 "makes it a count: a whole number from 0 up."
             )
+        return replace(self, ties=count_ties(data) + (0 if self.ties is None else self.ties))
+
+    def _scaled(self, profile: Profile) -> Self:
+        if self.kind == "bernoulli":
+            return replace(self, scaling=Scaling.to_unit_range(profile, self.input_range))
+        if not (self.types and self.columns.table):
+            return replace(self, scaling=Scaling.to_standard(self.statistics))
         n_categories = [len(known or ()) for known in self.columns.table.categories]
-        scaling = MixedScaling.of(self.statistics, self.types, n_categories)
-        ties = count_ties(data) + (0 if self.ties is None else self.ties)
-        return replace(self, scaling=scaling, ties=ties)
+        return replace(self, scaling=MixedScaling.of(self.statistics, self.types, n_categories))
+
+    def _meeting(self, rows: Statistics) -> Self:
+        """Note whether training on some rows must clip them."""
+        low, high = (
+            (0, 1) if self.kind == "bernoulli" else (self.statistics.low, self.statistics.high)
+        )
+        beyond = ((rows.low < low) | (rows.high > high)).any()
+        return replace(
+            self, has_wild_values=bool(beyond and not getattr(self.scaling, "clip", False))
+        )
+
+    def _warn_of_clipping(self, chunk: Statistics) -> None:
+        low, high = self.reach
+        beyond = ((chunk.mean < low) | (chunk.mean > high)) & (chunk.high > chunk.low)
+        for column in np.flatnonzero(beyond)[:1].tolist():
+            warnings.warn(
+                f"Column {self.columns.names[column]!r} is clipped to the range from "
+                f"{low[column]:g} to {high[column]:g} that the first rows gave it, but its mean is "
+                f"now {chunk.mean[column]:g}. Begin with more typical rows, or set input_range.",
+                stacklevel=2,
+            )
+
+    @property
+    def reach(self) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest value of each column that its unit can tell from others."""
+        shift, scale = (
+            np.broadcast_to(x, self.n_units) for x in (self.scaling.shift, self.scaling.scale)
+        )
+        low, high = shift.copy(), shift + scale
+        unbounded = (np.arange(self.n_units) < self.n_real) & (scale > 0)
+        if self.kind == "mixed":
+            high[self.scaling.counts] = self.scaling.n_trials
+            unbounded[self.scaling.counts.stop :] = True  # categories
+        ends = np.empty((2, self.columns.n_features))
+        ends[:, self.unit_columns] = np.where(
+            unbounded | self.empty_columns[self.unit_columns], [[-np.inf], [np.inf]], [low, high]
+        )
+        return ends[0], ends[1]
 
     def divided_by(self, deviations: np.ndarray) -> Self:
         """Return the codec whose states are this one's over a deviation for each unit."""
@@ -157,10 +238,11 @@ class Codec:
         In a mixed layer ties raise it, or a column of ratings would become a row of spikes.
         """
         floors = np.full(self.n_real, _LEAST_VARIANCE)
-        if self.ties is None:
-            return floors
-        ties, pairs = self.ties[:, self.unit_columns[: self.n_real]]
-        return np.sqrt(ties / pairs.clip(min=1)).clip(floors, 0.5)
+        if self.ties is not None:
+            ties, pairs = self.ties[:, self.unit_columns[: self.n_real]]
+            floors = np.sqrt(ties / pairs.clip(min=1)).clip(floors, 0.5)
+        is_constant = np.broadcast_to(self.scaling.scale, self.n_units)[: self.n_real] == 0
+        return np.where(is_constant, 1, floors)
 
     @property
     def empty_columns(self) -> np.ndarray:
@@ -186,9 +268,22 @@ class Codec:
                 names[unit] += f" = {category}"
         return names
 
-    def read(self, X: Any, estimator: BaseEstimator, learning: bool = False) -> Any:
-        """Check the user's rows, and return them as numbers."""
-        return self.columns.read(as_table(X), estimator, self.empty_columns, learning)
+    def read(
+        self, X: Any, estimator: BaseEstimator, on_unknown: OnUnknown = warn_if_mostly_unknown
+    ) -> Any:
+        """Check the user's rows, and return them as numbers. An unknown category becomes NaN."""
+        return self.columns.read(as_table(X), estimator, self.empty_columns, on_unknown)
+
+    def training_states(self, X: Any) -> Any:
+        """Scale a block of rows, with wild values moved to the nearest others."""
+        states = self.scaling.apply(X)
+        if not self.has_wild_values:
+            return states
+        if self.kind == "bernoulli":
+            return clipped(states, 0, 1)
+        ends = self.scaling.apply(np.array([self.statistics.low, self.statistics.high]))
+        ends[:, self.n_real :] = np.nan  # the other units clip their own
+        return dense(states).clip(*np.where(np.isnan(ends), [[-np.inf], [np.inf]], ends))
 
     def rows(
         self, xp: Backend, data: Dataset, target_states: Callable[[np.ndarray], np.ndarray]
@@ -197,13 +292,13 @@ class Codec:
 
         def load(numbers: np.ndarray) -> Batch:
             targets = [] if data.y is None else [target_states(data.y[data.index[numbers]])]
-            return tuple(map(xp.asarray, [self.scaling.apply(data.inputs(numbers)), *targets]))
+            return tuple(map(xp.asarray, [self.training_states(data.inputs(numbers)), *targets]))
 
         sparse = issparse(data.X) and xp.keeps_sparse
         rows = Rows(xp, len(data), self.n_units, load, data.weights, sparse)
-        if sparse and self.scaling.keeps_zeros:
+        if sparse and self.kind == "bernoulli" and self.scaling.keeps_zeros:
             rows.stored_cells = 1 + data.X.nnz // data.X.shape[0]
-        rows.resident = self.scaling.is_identity and xp.holds(data.X)
+        rows.resident = self.scaling.is_identity and xp.holds(data.X) and not self.has_wild_values
         return rows
 
     def map_states(
@@ -242,9 +337,12 @@ class Codec:
             n_inputs //= 4
         return map_rows(xp, on_block, X.shape[0], max(width, n_inputs), finish, mostly_products)
 
-    def numbers(self, states: np.ndarray, drawn: bool) -> np.ndarray:
+    def numbers(self, states: np.ndarray, drawn: bool, dtype: np.dtype | None = None) -> np.ndarray:
         """Undo the scaling of a block of states, whether `drawn` or means. It is spent."""
-        return self.scaling.undo(states, states.dtype, drawn)
+        rows = self.scaling.undo(states, dtype or states.dtype, drawn)
+        for column, levels in self.levels.items() if drawn else ():
+            rows[:, column] = nearest_levels(rows[:, column], levels)
+        return rows
 
     def decoded(self, rows: np.ndarray, drawn: bool) -> Any:
         """Return numbers as they are, or as the fitted table if the first layer is mixed."""

@@ -1,66 +1,58 @@
-"""What kind of data the columns hold, as far as their values tell."""
-
-from collections.abc import Iterator
-from typing import Any
+"""What kind of data the columns hold, as far as their values tell. Their units play no part."""
 
 import numpy as np
 
 from .._backend import get_backend
 from .dataset import Dataset, dense
-from .statistics import Statistics
+from .levels import MOST_LEVELS
+from .profile import FEW_ROWS, Profile
+from .scaling import LEAST_PIXELS
 from .table import Table
 
-_FEW_ROWS = 20
+_MANY_COLUMNS, _MOSTLY = 50, 0.7
 
 
-def _some_rows(data: Dataset) -> np.ndarray:
-    return dense(data.X[data.index[:: len(data) // max(100, 500_000 // data.X.shape[1]) + 1]])
-
-
-def count_ties(data: Dataset) -> np.ndarray:
-    """Count for each column the pairs of equal cells, and of known cells, in some rows."""
-    rows = np.sort(_some_rows(data), axis=0)
-    positions = np.arange(len(rows))[:, None]
-    run_starts = np.maximum.accumulate((rows[1:] != rows[:-1]) * positions[1:], axis=0)
-    n_known = (rows == rows).sum(axis=0)
-    return np.array([(positions[1:] - run_starts).sum(axis=0), n_known * (n_known - 1) / 2])
-
-
-def choose_visible_units(statistics: Statistics, data: Dataset) -> str:
-    """Return "bernoulli" for two-valued columns and for pixels, else "gaussian"."""
-    low, high = statistics.low, statistics.high
-    rows = _some_rows(data)
-    if len(rows) < _FEW_ROWS:  # with few rows most values are extremes, so ask for 0 and 1
-        looks_binary = 4 * np.isin(rows, (0, 1)).sum() >= (rows == rows).sum()
-        return "bernoulli" if statistics.in_unit_range() and looks_binary else "gaussian"
-    at_an_end = ((rows == low) | (rows == high))[(rows == rows) & (high > low)]
-    one_scale = statistics.in_unit_range() or statistics.on_one_scale()
+def looks_like_pixels(profile: Profile) -> bool:
+    """Tell whether many columns have many levels, and a quarter of their cells at an extreme."""
+    graded = profile.n_levels > 2
+    if graded.sum() < LEAST_PIXELS:
+        return False
     return (
-        "bernoulli" if at_an_end.all() or (one_scale and at_an_end.mean() >= 0.25) else "gaussian"
+        np.median(profile.n_levels[graded]) > MOST_LEVELS and profile.at_ends[graded].mean() >= 0.25
     )
 
 
-def _dense_blocks(data: Dataset, columns: Any) -> Iterator[np.ndarray]:
-    for block in get_backend("cpu").row_blocks(len(data), data.X.shape[1]):
-        yield dense(data.inputs(block)[:, columns])
-
-
-def _two_valued(statistics: Statistics, data: Dataset, online: bool) -> np.ndarray:
-    """Tell for each column whether it takes one or two values."""
-    low, high = statistics.low, statistics.high
-    binary = np.isin(low, (0, 1)) & np.isin(high, (0, 1))
-    if not (online and len(data) < _FEW_ROWS):  # a short first chunk has few values anyway
-        binary |= high >= low
-    for rows in _dense_blocks(data, slice(None)):
-        binary &= ~((rows > low) & (rows < high)).any(axis=0)
-    return binary
+def choose_visible_units(profile: Profile, data: Dataset, online: bool) -> str:
+    """Return "bernoulli" for two-valued columns, words and pixels, and otherwise "gaussian"."""
+    varying = profile.n_levels > 1
+    if len(data) < FEW_ROWS:  # with few rows most values are extremes, so ask for 0 and 1
+        rows = dense(data.X[data.index])
+        looks_binary = 4 * np.isin(rows, (0, 1)).sum() >= (rows == rows).sum()
+        in_range = not ((rows < 0) | (rows > 1)).any()
+        return "bernoulli" if in_range and looks_binary else "gaussian"
+    # In a stream, a column that has been constant may yet turn out to be real.
+    undecided = (
+        online and not varying.all() and len(varying) < _MANY_COLUMNS and data.X.dtype != bool
+    )
+    two_valued = (profile.n_levels <= 2).all() and not undecided
+    words = (
+        len(varying) >= _MANY_COLUMNS and profile.at_ends[varying].sum() >= _MOSTLY * varying.sum()
+    )
+    return "bernoulli" if two_valued or words or looks_like_pixels(profile) else "gaussian"
 
 
 def choose_column_types(
-    table: Table, statistics: Statistics, data: Dataset, online: bool, pixels: bool
+    table: Table, profile: Profile, data: Dataset, online: bool, finds_pixels: bool
 ) -> list[str]:
     """Return the type of each column of a mixed layer, unless the user has declared one."""
-    guesses = np.where(_two_valued(statistics, data, online) | pixels, "binary", "real").tolist()
+    low, high = profile.statistics.low, profile.statistics.high
+    zero_one = np.isin(low, (0, 1)) & np.isin(high, (0, 1))
+    flags = np.array([dtype["name"].lower().startswith("bool") for dtype in table.dtypes])
+    # A short first chunk has few values anyway, and a constant column may vary in later chunks.
+    pairs = (profile.n_levels == 2) & (zero_one | (not online or len(data) >= FEW_ROWS))
+    constants = (profile.n_levels == 1) & zero_one & (flags | (not online) | (data.X.dtype == bool))
+    binary = pairs | constants | (finds_pixels and looks_like_pixels(profile))
+    guesses = np.where(binary, "binary", "real").tolist()
     return [*map(_column_type, table.declared, table.categories, guesses, strict=True)]
 
 
@@ -72,7 +64,8 @@ def _column_type(declared: str | None, categories: list | None, guess: str) -> s
 
 def first_non_count(data: Dataset, columns: np.ndarray) -> tuple[int, float] | None:
     """Return the column and the value of a cell that is negative or not whole, if any is."""
-    for rows in _dense_blocks(data, columns) if len(columns) else ():
+    for block in get_backend("cpu").row_blocks(len(data), data.X.shape[1]) if len(columns) else ():
+        rows = dense(data.inputs(block)[:, columns])
         for row, column in np.argwhere((rows < 0) | (rows % 1 > 0))[:1]:
             return columns[column], rows[row, column].item()
     return None

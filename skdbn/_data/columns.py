@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .dataset import dense
-from .frames import Frame, build, columns_of, frame_of, has_objects
-from .table import Table, as_numbers, declared_types
+from .frames import Column, Frame, build, columns_of, frame_of, has_objects
+from .table import OnUnknown, Table, as_numbers, declared_types, refuse_unknown
 
 _PLAIN_TYPES = np.ndarray, csr_array, csr_matrix
 _TEXT_REMEDY = "For text and categories, use MixedRBM, or a model with visible_units='auto'."
@@ -41,11 +41,11 @@ class Columns:
         """The names of the columns, or else their numbers."""
         return self.frame.names if self.frame else range(self.n_features)
 
-    def learn_table(self, X: Any, types: Mapping | Sequence | None, online: bool) -> Table:
+    def learn_table(self, X: Any, types: Mapping | Sequence | str | None) -> Table:
         """Find the categories, for a mixed first layer with the given column `types`."""
         declared = declared_types(types, self.names)
         if self.frame or has_objects(X) or "categorical" in declared:
-            return Table.of(columns_of(dense(X)), declared, online)
+            return Table.of(columns_of(dense(X)), declared)
         # An array of numbers may be too large to take apart.
         return Table(declared, [None] * self.n_features, [{"name": "float64"}] * self.n_features)
 
@@ -54,21 +54,17 @@ class Columns:
         X: Any,
         estimator: BaseEstimator,
         empty: np.ndarray | None = None,
-        learning: bool = False,
+        on_unknown: OnUnknown = refuse_unknown,
     ) -> Any:
         """Return a table as numbers, in an array or a CSR array; errors name the `estimator`.
 
         Text in the columns that were `empty` in training counts as missing.
         """
+        if self.feature_names is None and (frame := frame_of(X)):
+            self._check_order(frame.names)
         if has_objects(X) or (self.table and any(self.table.categories)):
             _check_names(X, estimator, reset=False)
-            columns = columns_of(dense(X))
-            if self.table is None:
-                return np.column_stack([as_numbers(column, _TEXT_REMEDY) for column in columns])
-            codes = self.table.encode(columns, empty)
-            if learning:
-                self.table.warn_of_unseen(columns, codes)
-            return codes
+            return self.numbers(columns_of(dense(X)), empty, on_unknown)
         plain = type(X) in _PLAIN_TYPES and X.dtype.kind in "biuf" and X.ndim == 2 and X.shape[0]
         # The full check costs more than the work on a few rows.
         if not (plain and self.feature_names is None and X.shape[1] == self.n_features):
@@ -81,6 +77,21 @@ class Columns:
                 X = X.copy()
                 X.sum_duplicates()
         return X
+
+    def numbers(
+        self, columns: list[Column], empty: np.ndarray | None, on_unknown: OnUnknown
+    ) -> np.ndarray:
+        """Return columns of any type as numbers."""
+        if self.table:
+            return self.table.encode(columns, empty, on_unknown)
+        return np.column_stack([as_numbers(column, _TEXT_REMEDY) for column in columns])
+
+    def _check_order(self, names: list) -> None:
+        """scikit-learn compares only names that are strings."""
+        if names != list(self.names) and set(names) == set(self.names):
+            raise ValueError(
+                f"The columns {names} must be in the same order as in fit: {list(self.names)}."
+            )
 
     def write(self, rows: np.ndarray, drawn: bool) -> Any:
         """Return rows of numbers as a table of this kind. Only `drawn` ones are rounded."""

@@ -116,6 +116,13 @@ def dense(X: Any) -> Any:
     return X.toarray() if issparse(X) else X
 
 
+def clipped(X: Any, low: float, high: float) -> Any:
+    """Return `X` within limits, which for a sparse one must include zero."""
+    if not issparse(X):
+        return X.clip(low, high, dtype=precision(X))
+    return type(X)((X.data.clip(low, high, dtype=precision(X)), X.indices, X.indptr), X.shape)
+
+
 def has_gaps(X: Any) -> bool:
     """Tell whether a block of numbers has NaN cells, and refuse infinite ones."""
     values = X if isinstance(X, np.ndarray) else X.data

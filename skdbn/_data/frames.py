@@ -1,7 +1,7 @@
 """Columns out of data frames and arrays of objects, and back in."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_into_dataframe
+from narwhals.dependencies import is_into_dataframe, is_pandas_like_series
 from scipy.sparse import issparse
 
 from .dataset import precision
@@ -145,6 +145,19 @@ def build(
     make = _pandas_series if library.is_pandas_like() else _series
     series = (make(library, *pair) for pair in zip(columns, dtypes, strict=True))
     return nw.from_dict(dict(zip(frame.names, series, strict=True)), backend=library).to_native()
+
+
+def named_cells(rows: Any) -> dict[Any, np.ndarray] | None:
+    """Return the cells of each column, if `rows` is a frame, a dict or a labeled series."""
+    if is_frame(rows):
+        return {
+            c.name: np.where(c.missing, np.nan, c.values.astype(object)) for c in columns_of(rows)
+        }
+    if is_pandas_like_series(rows) and rows.index.tolist() != list(range(len(rows))):
+        rows = rows.to_dict()
+    if not isinstance(rows, Mapping):
+        return None
+    return {name: np.atleast_1d(np.asarray(cells, object)) for name, cells in rows.items()}
 
 
 def with_index_of(X: Any, table: Any) -> Any:

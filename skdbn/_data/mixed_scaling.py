@@ -40,7 +40,7 @@ class MixedScaling:
         groups = groups[sizes[groups].argsort(kind="stable")]
         standard = Scaling.to_standard(statistics)
         low, high = np.nan_to_num(statistics.low), np.nan_to_num(statistics.high)
-        zero_one = (low >= 0) & (high <= 1)
+        zero_one = (low >= 0) & (high <= 1) & ((high - low >= 0.5) | (high == low))
         low, high = np.where(zero_one, 0, low), np.where(zero_one, sizes != 1, high)
         n_trials, means = high[count].clip(min=1), statistics.mean[count]
         # A count is measured in its deviations given the hidden layer, as a real value is.
@@ -74,7 +74,8 @@ class MixedScaling:
         return False
 
     @property
-    def _counts(self) -> slice:
+    def counts(self) -> slice:
+        """The units that are counts."""
         start = self.n_real + self.n_binary
         return slice(start, start + len(self.n_trials))
 
@@ -86,7 +87,7 @@ class MixedScaling:
             [
                 (Gaussian(), self.n_real),
                 (Bernoulli(), self.n_binary),
-                (Binomial(self.n_trials, self.scale[self._counts]), len(self.n_trials)),
+                (Binomial(self.n_trials, self.scale[self.counts]), len(self.n_trials)),
                 *((Categorical(size), size * n_groups) for size, n_groups in groups),
             ]
         )
@@ -101,7 +102,7 @@ class MixedScaling:
         """Return the states for a block of coded rows; NaN stays NaN."""
         cells = dense(X).take(self.columns, axis=1, mode="wrap").astype(precision(X), copy=False)
         states = Scaling(self.shift, self.scale).apply(cells, out=cells)
-        counts = self._counts
+        counts = self.counts
         binary, counted = states[:, self.n_real : counts.start], states[:, counts]
         binary.clip(0, 1, out=binary)
         counted.clip(0, (self.n_trials / self.scale[counts]).astype(states.dtype), out=counted)
@@ -110,11 +111,11 @@ class MixedScaling:
 
     def undo(self, states: np.ndarray, dtype: np.dtype, drawn: bool = False) -> np.ndarray:
         """Return coded rows, with each group's likeliest category; `drawn` counts are whole."""
-        rows, start = np.empty((len(states), self.columns.max() + 1), dtype), self._counts.stop
+        rows, start = np.empty((len(states), self.columns.max() + 1), dtype), self.counts.stop
         rows[:, self.columns[:start]] = states[:, :start] * self.scale[:start] + self.shift[:start]
         for size in self.group_sizes:
             rows[:, self.columns[start]] = states[:, start : start + size].argmax(axis=1)
             start += size
         if drawn:
-            rows[:, self.columns[self._counts]] = rows[:, self.columns[self._counts]].round()
+            rows[:, self.columns[self.counts]] = rows[:, self.columns[self.counts]].round()
         return rows

@@ -1,15 +1,17 @@
 """The map between the user's units and those of Bernoulli or Gaussian units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from .dataset import dense, precision
+from .profile import Profile
 from .statistics import Statistics
 
+LEAST_PIXELS = 16
 _LARGEST_Z_SCORE = 30
 
 
@@ -23,6 +25,8 @@ class Scaling:
     shift: np.ndarray
     scale: np.ndarray
     clip: bool = False
+    #: For Bernoulli units, what each column's score loses on the way to the user's units.
+    range_jacobians: np.ndarray | None = None
 
     @classmethod
     def identity(cls) -> Self:
@@ -30,25 +34,27 @@ class Scaling:
         return cls(np.zeros(1), np.ones(1))
 
     @classmethod
-    def to_unit_range(cls, statistics: Statistics, input_range: Sequence[float] | None) -> Self:
+    def to_unit_range(cls, profile: Profile, input_range: Sequence[float] | None) -> Self:
         """Bring data into [0, 1], for Bernoulli units."""
-        if input_range is not None:
-            low, high = np.array(input_range, float)[:, None]
-        elif statistics.in_unit_range():
-            return cls.identity()
-        elif statistics.on_one_scale():
-            low, high = statistics.common_range()
-        else:
-            low, high = np.nan_to_num(statistics.low), np.nan_to_num(statistics.high)
-        return cls(low, high - low, clip=True)
+        low, high = np.array(input_range, float)[:, None] if input_range else _ranges(profile)
+        if len(set(low)) == len(set(high)) == 1:
+            low, high = low[:1], high[:1]
+        # Grey values have a density. Two values have probabilities, and pay only for a range
+        # that brings them closer together than 0 and 1.
+        spans, scale = profile.statistics.high - profile.statistics.low, high - low
+        crowding = (scale / np.where(spans > 0, spans, np.inf)).clip(min=1)
+        ratios = np.where(profile.n_levels > 2, scale, crowding)
+        is_identity = input_range is None and len(low) == 1 and low == 0 and high == 1
+        return cls(low, scale, not is_identity, np.log(np.where(ratios > 0, ratios, 1)))
 
     @classmethod
     def to_standard(cls, statistics: Statistics) -> Self:
         """Standardize each column, for Gaussian units."""
         spans = statistics.high - statistics.low
         scale = np.maximum(np.sqrt(statistics.variance), spans / _LARGEST_Z_SCORE)
-        scale = np.where(spans > 0, scale, np.maximum(abs(statistics.mean), 1))
-        return cls(statistics.mean, np.where(np.isnan(spans), 0, scale))
+        return cls(
+            np.where(spans == 0, statistics.low, statistics.mean), np.where(spans > 0, scale, 0)
+        )
 
     @property
     def divisors(self) -> np.ndarray:
@@ -68,6 +74,8 @@ class Scaling:
     @property
     def log_jacobians(self) -> np.ndarray:
         """What each unit's log-density loses on the way to the user's units."""
+        if self.range_jacobians is not None:
+            return self.range_jacobians
         return np.zeros(1) if self.clip else np.log(np.where(self.scale > 0, self.scale, 1))
 
     def apply(self, X: Any, out: np.ndarray | None = None) -> Any:
@@ -98,3 +106,55 @@ class Scaling:
             rows *= self.scale.astype(dtype)
             rows += self.shift.astype(dtype)
         return rows
+
+
+def _ranges(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's own range, or a shared one where that does not erase the column."""
+    whole, statistics, graded = profile.whole, profile.statistics, profile.n_levels > 2
+    low, high = np.nan_to_num(statistics.low), np.nan_to_num(statistics.high)
+    start, stop = 0.0, 1.0
+    if graded.any() and np.median(high[graded] - low[graded]) > 0:
+        ends = (
+            np.quantile(low[graded], 0.25, method="lower"),
+            np.quantile(high[graded], 0.9, method="higher"),
+        )
+        start, stop = (start, stop) if ends[0] >= 0 and 0.5 <= ends[1] <= 1 else ends
+    inside = ~((whole.low < start) | (whole.high > stop))
+    low, high = (
+        np.where(inside, np.nan_to_num(raw), own)
+        for raw, own in [(whole.low, low), (whole.high, high)]
+    )
+    inside, spans = (low >= start) & (high <= stop), high - low
+    share = spans / (stop - start)
+    fills = inside & (share >= 1 / 2)
+    if (fills & graded).sum() >= max(LEAST_PIXELS, graded.sum() / 2):  # pixels
+        rare = np.maximum(0.05, 3 / np.maximum(whole.weight, 1))
+        at_rest = (
+            np.minimum(abs(statistics.mean - start), abs(stop - statistics.mean)) <= rare * spans
+        )
+        shared = inside & ((share >= 1 / 4) | (at_rest & (share >= 1 / 256)) | (spans == 0))
+    else:
+        start, stop, ends_are_bits = 0.0, 1.0, np.isin(low, (0, 1)) & np.isin(high, (0, 1))
+        shared = ((low >= 0) & (high <= 1) & (spans >= 1 / 2)) | ends_are_bits
+    if 2 * (low == 0).sum() > len(low):  # then zeros can stay zeros, and sparse rows sparse
+        low = np.where((low > 0) & (low <= spans), 0, low)
+    return np.where(shared, start, low), np.where(shared, stop, high)
+
+
+def with_new_columns(scaling: Any, unit_columns: np.ndarray, chunk: Statistics, real: int) -> Any:
+    """Return a scaling in which the columns that a `chunk` is the first to vary have a scale.
+
+    The others keep theirs, which the weights are made for. The first `real` units are Gaussian.
+    """
+    shift, scale = (np.broadcast_to(x, len(unit_columns)) for x in (scaling.shift, scaling.scale))
+    low, high, mean = (x[unit_columns] for x in (chunk.low, chunk.high, chunk.mean))
+    reach = np.fmax(abs(high - shift), abs(low - shift))
+    if not (new := (scale == 0) & (reach > 0)).any():
+        return scaling
+    deviation = np.sqrt(chunk.variance[unit_columns] + (mean - shift) ** 2)
+    is_real = np.arange(len(scale)) < real
+    start = np.where(new & ~is_real, np.fmin(shift, low), shift)
+    width = np.where(
+        is_real, np.maximum(deviation, reach / _LARGEST_Z_SCORE), np.fmax(shift, high) - start
+    )
+    return replace(scaling, shift=start, scale=np.where(new, width, scale))

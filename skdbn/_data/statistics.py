@@ -88,26 +88,6 @@ class Statistics:
             np.fmax(self.high, other.high),
         )
 
-    def in_unit_range(self) -> bool:
-        """Tell whether all values lie within [0, 1]."""
-        return not ((self.low < 0).any() or (self.high > 1).any())
-
-    def common_range(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the least and the greatest value of all columns."""
-        return np.fmin.reduce(self.low, keepdims=True), np.fmax.reduce(self.high, keepdims=True)
-
-    def on_one_scale(self) -> bool:
-        """Tell whether the columns are like pixels.
-
-        Most of them span most of the common range, and the others rest at one end.
-        """
-        low, high = self.common_range()
-        spans = self.high - self.low
-        narrow = spans < (high - low) / 2
-        resting = np.minimum(self.mean - low, high - self.mean) <= spans / 4
-        varying = spans > 0
-        return bool(narrow[varying].sum() <= varying.sum() / 2 and resting[narrow].all())
-
 
 def _checked(values: np.ndarray) -> np.ndarray:
     if (abs(values) > _LARGEST_VALUE).any():

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,13 +15,17 @@ MOST_CATEGORIES = 1000
 _FEW_CATEGORIES = 20
 _DATE = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d))(\b|T)")
 _NUMBER = re.compile(r"\s*[-+]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?\s*%?\s*")
+_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)")
+_LEAST_REPORTED = 5
 _OR_DECLARE = "If its values are categories, say so in column_types."
+#: Hears of the cells of a column that are not among its categories.
+type OnUnknown = Callable[[Column, np.ndarray], None]
 
 
 def declared_types(column_types: Any, names: Sequence) -> list[str | None]:
     """Return for each column the type that the parameter `column_types` gives it, or None."""
-    if column_types is None:
-        return [None] * len(names)
+    if column_types is None or isinstance(column_types, str):
+        return [column_types] * len(names)
     if not isinstance(column_types, Mapping):
         if len(column_types) != len(names):
             raise ValueError(
@@ -79,11 +83,62 @@ def _refuse_unlikely_categories(column: Column, values: set) -> None:
         )
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def _spelling(value: Any) -> Any:
+    """Return a value apart from its case, its outer spaces and the way that it was parsed."""
+    if not isinstance(value, str):
+        return value
+    text = _plain(value)
+    if _PLAIN_NUMBER.fullmatch(text):
+        return float(text)
+    return {"true": True, "false": False}.get(text, text)
+
+
+def _codes(values: list, categories: list) -> list[float]:
+    """Return each value's position, or that of the one category that is spelled like it, or NaN."""
+    positions: dict[Any, float] = {category: code for code, category in enumerate(categories)}
+    if others := set(values).difference(positions):
+        alike: dict[Any, float] = {}
+        for code, spelling in enumerate(map(_spelling, categories)):
+            alike[spelling] = np.nan if spelling in alike else code
+        positions |= {value: alike.get(_spelling(value), np.nan) for value in others}
+    return [positions[value] for value in values]
+
+
+def warn_if_mostly_unknown(column: Column, unknown: np.ndarray) -> None:
+    """Report a column that can hardly be the one that was fitted."""
+    if (count := unknown.sum()) >= _LEAST_REPORTED and 2 * count > (~column.missing).sum():
+        warnings.warn(
+            f"Column {column.name!r} holds mostly values that training did not see, such as "
+            f"{column.values[unknown].tolist()[0]!r}, so it tells the model little.",
+            stacklevel=2,
+        )
+
+
+def warn_of_unlearned(column: Column, unknown: np.ndarray) -> None:
+    """Report that training drops cells because the first chunk did not have their like."""
+    warnings.warn(
+        f"Column {column.name!r} has values such as {column.values[unknown].tolist()[0]!r} that "
+        "the first fit did not see, so they count as missing. Give the first chunk a category "
+        "type that lists them all.",
+        stacklevel=2,
+    )
+
+
+def refuse_unknown(column: Column, unknown: np.ndarray) -> None:
+    """Raise for a category that the model cannot hold fixed."""
+    raise ValueError(
+        f"Column {column.name!r} has no category {column.values[unknown].tolist()[0]!r}."
+    )
+
+
 def _warn_of_look_alikes(column: Column, values: set) -> None:
     seen: dict[str, str] = {}
     for text in sorted(value for value in values if isinstance(value, str)):
-        plain = unicodedata.normalize("NFKC", text).strip().casefold()
-        if (twin := seen.setdefault(plain, text)) != text:
+        if (twin := seen.setdefault(_plain(text), text)) != text:
             warnings.warn(
                 f"Column {column.name!r} has both {twin!r} and {text!r}, which count as two "
                 f"categories. If they are one, spell them alike; if not, name it in column_types.",
@@ -92,18 +147,19 @@ def _warn_of_look_alikes(column: Column, values: set) -> None:
             return
 
 
-def _categories(column: Column, declared: str | None, online: bool) -> list | None:
+def _categories(column: Column, declared: str | None) -> list | None:
     """Return a column's sorted categories, or None if it is to be read as numbers."""
     _refuse_times(column)
     if declared in ("real", "count") or (column.kind == "number" and declared != "categorical"):
         return None
     values = set(column.values[~column.missing].tolist())
-    if online:  # later chunks may bring the others
-        values |= set(column.dtype.get("categories", ()))
-    elif declared is None:
+    if declared is None:
         _refuse_unlikely_categories(column, values)
         _warn_of_look_alikes(column, values)
-    if len(values) > (limit := 2 if declared == "binary" else MOST_CATEGORIES):
+    limit = 2 if declared == "binary" else MOST_CATEGORIES
+    if len(listed := column.dtype.get("categories", ())) <= limit:
+        values |= set(listed)
+    if len(values) > limit:
         raise ValueError(
             f"Column {column.name!r} has {len(values)} categories, and its limit is {limit}. "
             "Drop it, or merge its rare values."
@@ -120,33 +176,25 @@ class Table:
     dtypes: list[dict[str, Any]]
 
     @classmethod
-    def of(cls, columns: Sequence[Column], declared: list[str | None], online: bool) -> Self:
+    def of(cls, columns: Sequence[Column], declared: list[str | None]) -> Self:
         """Learn the categories."""
-        categories = [_categories(*pair, online) for pair in zip(columns, declared, strict=True)]
+        categories = [_categories(*pair) for pair in zip(columns, declared, strict=True)]
         return cls(declared, categories, [column.dtype for column in columns])
 
-    def encode(self, columns: Sequence[Column], empty: np.ndarray | None) -> np.ndarray:
-        """Return numbers, with NaN for gaps, unseen categories and `empty` columns' text."""
+    def encode(
+        self, columns: Sequence[Column], empty: np.ndarray | None, on_unknown: OnUnknown
+    ) -> np.ndarray:
+        """Return numbers, with NaN for gaps, unknown categories and `empty` columns' text."""
         codes = np.full((len(columns[0].values), len(columns)), np.nan)
         for number, (column, categories) in enumerate(zip(columns, self.categories, strict=True)):
             if categories:
-                positions = {category: code for code, category in enumerate(categories)}
                 known = column.values[~column.missing].tolist()
-                codes[~column.missing, number] = [positions.get(v, np.nan) for v in known]
+                codes[~column.missing, number] = _codes(known, categories)
             elif column.kind == "number" or empty is None or not empty[number]:
                 codes[:, number] = as_numbers(column, "It was fitted as a column of numbers.")
+            if (unknown := np.isnan(codes[:, number]) & ~column.missing).any():
+                on_unknown(column, unknown)
         return codes
-
-    def warn_of_unseen(self, columns: Sequence[Column], codes: np.ndarray) -> None:
-        """Warn if training drops cells because the first chunk did not have their like."""
-        for column, coded in zip(columns, codes.T, strict=True):
-            if len(unseen := column.values[np.isnan(coded) & ~column.missing]):
-                warnings.warn(
-                    f"Column {column.name!r} has values such as {unseen[0]!r} that the first fit "
-                    "did not see, so they count as missing. Give the first chunk a category "
-                    "type that lists them all.",
-                    stacklevel=2,
-                )
 
     def values(self, number: int, codes: np.ndarray) -> np.ndarray:
         """Return what the codes of one column stand for."""

@@ -11,10 +11,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
 
+from .codec import Codec, Visible
+from .columns import Columns
 from .dataset import Dataset
 from .frames import is_missing
-from .scaling import Scaling
-from .statistics import Statistics
 
 
 def is_labeled(y: np.ndarray, marker: Any) -> np.ndarray:
@@ -115,8 +115,7 @@ class RealTargets:
 
     #: The shape of one row's targets, as the user gave them.
     shape: list[int]
-    statistics: Statistics
-    scaling: Scaling
+    codec: Codec
 
     @staticmethod
     def read(y: np.ndarray) -> np.ndarray:
@@ -126,15 +125,15 @@ class RealTargets:
     @classmethod
     def learn(cls, data: Dataset, shape: list[int], earlier: Self | None) -> Self:
         """Measure the targets of labeled rows, beside any `earlier` ones."""
-        statistics = Statistics.of(Dataset(data.y, None, data.index, data.weights))
+        targets = Dataset(data.y, None, data.index, data.weights)
         if earlier:
             earlier.check(data)
-            shape, statistics = earlier.shape, earlier.statistics.merge(statistics)
-        scaling, varies = Scaling.to_standard(statistics), statistics.high > statistics.low
-        return cls(shape, statistics, replace(scaling, scale=scaling.scale * varies))
+            return cls(earlier.shape, earlier.codec.updated(targets))
+        columns = Columns(targets.X.shape[1])
+        return cls(shape, Codec.learn(columns, targets, Visible("gaussian"), online=False))
 
     def __len__(self) -> int:
-        return len(self.statistics.mean)
+        return self.codec.n_units
 
     def check(self, data: Dataset) -> None:
         """Raise unless the rows have these targets."""
@@ -143,4 +142,4 @@ class RealTargets:
 
     def undo(self, states: np.ndarray) -> np.ndarray:
         """Return targets in the units and the shape in which they were given."""
-        return self.scaling.undo(states, np.dtype(float)).reshape(-1, *self.shape)
+        return self.codec.scaling.undo(states, np.dtype(float)).reshape(-1, *self.shape)

@@ -22,6 +22,7 @@ _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS = 48, 256
 _PROBE_CELLS = 2**22
 _PROBE_ROWS_BESIDE_VALIDATION = 10_000
 _SATURATED_FIELD = 10
+_SUDDEN_GROWTH = 30
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ def run_epochs[Model](
     settings, probe = schedule.settings, _probe(run)
     trainer = _trainer(objective, schedule, run)
     record = _Record(trainer.result, settings.early_stopping and not run.online)
+    first_size = _size(objective.parameters) if run.online else None
 
     def model(detach: Callable[[Any], Any] = lambda same: same) -> Model:
         best = record.best.map(lambda x: run.xp.to_numpy(x).astype(run.codec.dtype, copy=False))
@@ -123,14 +125,9 @@ def run_epochs[Model](
                 stop = progress.end_epoch(context, number, metrics, lambda: model(deepcopy))
                 if stop or record.epochs_since_best >= settings.n_iter_no_change:
                     break
-            if (
-                record.history
-                and not run.online
-                and _has_collapsed(record, measure, probe, trainer)
-            ):
-                raise _failure(
-                    "collapsed: it does no better than ignoring its input", schedule, run
-                )
+            if record.history and _has_collapsed(record, measure, probe, trainer, first_size):
+                what = "collapsed: it does no better than ignoring its input"
+                raise _failure(what, schedule, run)
         return model()
 
 
@@ -201,15 +198,26 @@ def _training(
     )
 
 
-def _has_collapsed(record: _Record, measure: Measure, probe: Rows, trainer: Trainer) -> bool:
+def _size(parameters: Parameters) -> float:
+    return math.sqrt(parameters.flat @ parameters.flat)
+
+
+def _has_collapsed(
+    record: _Record, measure: Measure, probe: Rows, trainer: Trainer, first_size: float | None
+) -> bool:
+    """Judge by the loss or, since a stream's chunk may be tiny, by the parameters' `first_size`."""
+
+    def is_saturated() -> bool:
+        inputs = known_cells(probe.xp, probe.take(np.arange(min(probe.n_rows, 32)))[0]).values
+        weights, bias = record.best.weights[0], record.best.biases[measure.first_hidden]
+        field = probe.xp.affine(inputs, weights, bias)
+        return float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
+
+    if first_size is not None:
+        return _size(trainer.objective.parameters) > _SUDDEN_GROWTH * (first_size + 1)
     loss, chance = next(iter(record.best_metrics.values())), measure.chance(probe)
-    inputs = known_cells(probe.xp, probe.take(np.arange(min(probe.n_rows, 32)))[0]).values
-    field = probe.xp.affine(
-        inputs, record.best.weights[0], record.best.biases[measure.first_hidden]
-    )
-    saturated = float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
     leeway = 10 if trainer.optimizer_steps >= 10 else 1000  # first steps may overshoot
-    return loss > leeway * (chance + 0.1) or (saturated and loss > 0.95 * chance + 1e-6)
+    return loss > leeway * (chance + 0.1) or (1e-6 < 0.95 * chance < loss and is_saturated())
 
 
 def _failure(what: str, schedule: Schedule, run: Run) -> ValueError:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from .._backend import Array
-from .._core.inference.anchors import N_ANCHORS, Anchors
+from .._core.inference.anchors import N_ROWS, Anchors
 from .._core.learning.balancing import balanced_hidden_bias
 from .._core.learning.chains import Chains, Jumping, Persistent, Restarted, Tempered
 from .._core.learning.contrastive import Contrastive, GradientOptions, room_to_sweep
@@ -84,7 +84,7 @@ def contrastive_objective(
     """Return the objective for a model whose packed parameters are in `machine`."""
     anchors, n_steps = model.anchors, model.n_mean_field_steps
     if anchors.states is None:
-        anchors = anchors.drawn(machine, run.rows, run.gaps, n_steps, keep=False)
+        anchors = anchors.of_rows(machine, run.rows, run.gaps, n_steps).grouped()
     chains = sampling.chains(machine, anchors, batch_size, run.gaps)
     means = [*map(machine.xp.asarray, anchors.layer_means(machine))]
     options = GradientOptions(
@@ -98,13 +98,12 @@ def with_parameters[Model: MachineModel](
 ) -> Model:
     """Return the model after training on the run's rows, with anchors that suit it."""
     model = replace(model, parameters=parameters, training=training, log_z=KnownLogZ())
-    states = model.anchors.states
-    few_rows = run.online and run.rows.n_rows < N_ANCHORS // 16
-    if few_rows and states is not None and len(states) == N_ANCHORS and run.earlier.n_epochs % 4:
+    earlier = model.anchors.states if run.online else None
+    if earlier is not None and run.rows.n_rows < N_ROWS // 16 and run.earlier.n_epochs % 4:
         return model  # most small chunks need not renew the anchors
     machine, n_steps = model.machine(run.xp.spawn(1)), model.n_mean_field_steps
-    anchors = model.anchors.drawn(machine, run.rows, run.gaps, n_steps, keep=run.online)
-    return replace(model, anchors=anchors)
+    anchors = model.anchors.of_rows(machine, run.rows, run.gaps, n_steps)
+    return replace(model, anchors=anchors.grouped(earlier))
 
 
 def train_density[Model: MachineModel](
@@ -133,8 +132,8 @@ def train_density[Model: MachineModel](
 
 def _balance_modes(model: MachineModel, parameters: Parameters, run: Run) -> bool:
     machine = Machine(xp := run.xp.spawn(3), model.units, parameters)
-    rows = run.rows.subset(xp.row_blocks(N_ANCHORS, run.rows.width // 4 + 1)[0].stop)
-    anchors = model.anchors.drawn(machine, rows, run.gaps, model.n_mean_field_steps, keep=False)
+    rows = run.rows.subset(xp.row_blocks(N_ROWS, run.rows.width // 4 + 1)[0].stop)
+    anchors = model.anchors.of_rows(machine, rows, run.gaps, model.n_mean_field_steps)
     centers = machine.with_carried(machine.new_states(0), anchors.carried(machine))
     if (bias := balanced_hidden_bias(machine, centers)) is parameters.biases[1]:
         return False

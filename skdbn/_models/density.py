@@ -14,7 +14,7 @@ from .._core.model.machine import Clamp, Machine
 from .._data.blockwise import map_rows
 from .._data.codec import Codec
 from .._data.dataset import Dataset, dense, has_gaps, precision
-from .log_z import LogZRequest, compute_log_z, fingerprint
+from .log_z import Annealing, LogZRequest, fingerprint
 from .machine import MachineModel, backend_for, widest_layer
 
 _EXACT_SAMPLING_STATES = 2**12
@@ -46,7 +46,7 @@ class SampleRequest(NamedTuple):
 
     def table(self, codec: Codec, states: np.ndarray) -> Any:
         """Return visible states in the user's units and container."""
-        samples = codec.scaling.undo(states, np.dtype(codec.dtype), drawn=True)
+        samples = codec.numbers(states, True, np.dtype(codec.dtype))
         if self.given is not None:
             samples = np.where(np.isnan(self.given), samples, self.given)
         return codec.columns.write(samples, drawn=True)
@@ -54,27 +54,31 @@ class SampleRequest(NamedTuple):
 
 @dataclass(frozen=True)
 class Density:
-    """The distribution of a machine's first layer, computed on a `device`."""
+    """The distribution of a machine's first layer, computed on the device of its `annealing`."""
 
     model: MachineModel
-    device: str
+    annealing: Annealing
+
+    @property
+    def device(self) -> str:
+        """Where to compute."""
+        return self.annealing.device
 
     def log_partition(self, request: LogZRequest | None = None) -> LogPartition:
         """Return the log Z that scores use, or else the one that is asked for."""
         model, request = self.model, request or LogZRequest()
-        known, key, is_default = (
-            model.log_z,
-            fingerprint(model.parameters),
-            request == LogZRequest(),
-        )
-        if is_default and (result := known.get(key)):
+        key, is_default = fingerprint(model.parameters), request == LogZRequest()
+        if is_default and (result := model.log_z.get(key)):
             return result
         host = Machine(get_backend("cpu"), model.units, model.parameters)
-        result = compute_log_z(host, model.anchors, self.device, model.seed, request)
+        rows_seen = model.training.checkpoint.rows_seen if model.training.checkpoint else 0
+        result, is_better = self.annealing.log_z(
+            host, model.anchors, model.seed, rows_seen, request
+        )
         if is_default:
-            known.default = [key, *result]
-        elif request.refines_default:
-            known.refined = [key, *result]
+            model.log_z.default = [key, *result]
+        elif is_better:
+            model.log_z.refined = [key, *result]
         return result
 
     def log_densities(self, X: Any) -> np.ndarray:
@@ -131,7 +135,7 @@ class Density:
         def fill(block: slice) -> None:
             rows = dense(filled[incomplete[block]])
             states = infer(xp.spawn(block.start), xp.asarray(codec.scaling.apply(rows)))
-            guesses = codec.scaling.undo(xp.to_numpy(states), rows.dtype, seed is not None)
+            guesses = codec.numbers(xp.to_numpy(states), seed is not None, rows.dtype)
             guesses[:, codec.empty_columns] = 0
             at_row, at_column = np.nonzero(np.isnan(rows))
             filled[incomplete[block][at_row], at_column] = guesses[at_row, at_column]

@@ -94,6 +94,15 @@ class MachineModel:
         """Return the inference for complete rows, or the longer one for rows with `gaps`."""
         return self.anchors.mean_field(machine, self.n_mean_field_steps, gaps)
 
+    def typical_hidden(self, n_rows: int) -> np.ndarray:
+        """Draw the hidden states of an RBM, one Gibbs step from its anchors."""
+        machine = self.machine(get_backend("cpu", self.codec.dtype, (self.seed,)))
+        states = machine.with_carried(
+            machine.new_states(n_rows), self.anchors.carried(machine, n_rows)
+        )
+        machine.sweep(states)
+        return states[1]
+
     def complete(self, xp: Backend, states: Array) -> Array:
         """Return states with their NaN cells replaced by their expected values."""
         return self.mean_field(self.machine(xp), gaps=True).states(known_cells(xp, states))[0]

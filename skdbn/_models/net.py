@@ -43,6 +43,11 @@ class NetModel:
         return [*(UNITS[name] for name in self.hidden_units), output]
 
     @property
+    def state_codec(self) -> Codec:
+        """The codec that gives what the first weights multiply."""
+        return self.codec
+
+    @property
     def sizes(self) -> list[int]:
         """The size of each hidden layer; in an autoencoder, up to the code."""
         sizes = [len(bias) for bias in self.parameters.biases[:-1]]

@@ -16,7 +16,7 @@ from .._core.model.machine import Machine
 from .._data.blockwise import map_rows
 from .._data.codec import Codec
 from .density import Density, SampleRequest
-from .log_z import LogZRequest
+from .log_z import Annealing, LogZRequest
 from .machine import Layer, MachineModel, after, backend_for, layer_histories
 from .training import History, Training
 
@@ -46,6 +46,11 @@ class StackModel:
     def sizes(self) -> list[int]:
         """The size of each hidden layer."""
         return [rbm.model_.sizes[0] for rbm in self.rbms]
+
+    @property
+    def state_codec(self) -> Codec:
+        """The codec that gives what the first weights multiply."""
+        return self.recognition[0].model_.state_codec
 
     @property
     def top(self) -> MachineModel:
@@ -115,16 +120,16 @@ class BeliefNetDensity:
     """The distribution of a stack of two or more layers; its methods are those of `Density`."""
 
     model: StackModel
-    device: str
+    annealing: Annealing
 
     def log_partition(self, request: LogZRequest | None = None) -> LogPartition:
         """Return the top RBM's log Z, which is the net's."""
-        return Density(self.model.top, self.device).log_partition(request)
+        return Density(self.model.top, self.annealing).log_partition(request)
 
     def scores(self, X: Any) -> np.ndarray:
         """Return each row's variational bound, from stratified draws that all rows share."""
         model, sizes, first = self.model, self.model.sizes, self.model.rbms[0].model_
-        net = model.belief_net(xp := backend_for(X, self.device))
+        net = model.belief_net(xp := backend_for(X, self.annealing.device))
         codec = model.generative[0].model_.state_codec
         jacobians = xp.asarray(codec.log_jacobians)
         n_draws = int(np.clip(2**16 // (codec.n_units * sizes[0]), 16, 256))
@@ -145,7 +150,7 @@ class BeliefNetDensity:
     def sample(self, request: SampleRequest) -> Any:
         """Draw from the top RBM and then downward; or, around given cells, by Metropolis."""
         first, n_samples, init = self.model.generative[0].model_, request.n_samples, request.init
-        xp = get_backend(self.device, np.float32, (request.seed, 1))
+        xp = get_backend(self.annealing.device, np.float32, (request.seed, 1))
         net, codec = self.model.belief_net(xp), first.state_codec
         width = max(codec.n_units, *self.model.sizes)
         n_steps = _COMPLETION_STEPS if request.n_steps == "auto" else int(request.n_steps)
@@ -169,10 +174,10 @@ class BeliefNetDensity:
         if request.given is not None:
             return request.table(codec, map_rows(xp, complete, n_samples, width))
         lifted = None if init is None else map_rows(xp.spawn(0, 0), lift, n_samples, width)
-        drawn = Density(self.model.top, self.device).sample_states(request._replace(init=lifted))
+        drawn = Density(self.model.top, self.annealing).sample_states(request._replace(init=lifted))
         return request.table(codec, map_rows(xp, descend, n_samples, width))
 
 
-def density_of(stack: StackModel, device: str) -> Density | BeliefNetDensity:
+def density_of(stack: StackModel, annealing: Annealing) -> Density | BeliefNetDensity:
     """Return the distribution of a stack of any height."""
-    return BeliefNetDensity(stack, device) if stack.rbms[1:] else Density(stack.top, device)
+    return BeliefNetDensity(stack, annealing) if stack.rbms[1:] else Density(stack.top, annealing)

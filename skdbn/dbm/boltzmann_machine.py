@@ -88,6 +88,7 @@ class BoltzmannMachine(DensityEstimator[MachineModel]):
     random_state: Seed = None
 
     _defaults = defaults.BOLTZMANN_MACHINE
+    _has_couplings = True
 
     def _fit(self, call: FitCall[MachineModel]) -> MachineModel:
         data = self._data(call, Visible("bernoulli", input_range=self.input_range))

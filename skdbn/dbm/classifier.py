@@ -105,7 +105,7 @@ class DBMClassifier(Classifier[NetModel], Net):
     pretrainer: Any = None
     memory: Any = None
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     output_layer: int | str = -1
     sampler: str = "auto"
     n_gibbs_steps: int = 1

@@ -84,7 +84,7 @@ class DBMTransformer(Deep[DeepMachineModel], DensityEstimator[DeepMachineModel])
     pretrainer: Any = None
     memory: Any = None
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     sampler: str = "auto"
     n_gibbs_steps: int = 1
     n_chains: int | str = "auto"

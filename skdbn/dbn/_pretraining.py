@@ -72,10 +72,8 @@ def pretrain(
 
 def _train_stack(dbn: Any, budget: Budget, top_units: str | None, data: Data) -> list[Any]:
     data = replace(data, seed=draw_seed(dbn.random_state))
-    run, rbms = (
-        data.run(held_out_share(dbn)),
-        layers_for(dbn, data.codec.kind, data.seed, top_units),
-    )
+    run = data.run(held_out_share(dbn))
+    rbms = layers_for(dbn, run, top_units)
     sample, budgets = dbn.propagate == "sample", [budget] * len(rbms)
     rbms = train_layers(rbms, run, [], budgets, sample, "pretrain_learning_rate")
     if not dbn.up_down_n_iter:

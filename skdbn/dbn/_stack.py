@@ -38,24 +38,26 @@ def layer_values(name: str, value: Any, n_layers: int) -> Sequence:
     return value
 
 
-def layers_for(dbn: Any, kind: str, seed: int, top_units: str | None = None) -> list[Any]:
-    """Return the unfitted RBMs that a DBNTransformer asks for, over a `kind` of input."""
+def layers_for(dbn: Any, run: Run, top_units: str | None = None) -> list[Any]:
+    """Return the unfitted RBMs that a DBNTransformer asks for."""
     sizes, rbms = np.ravel(dbn.hidden_layer_sizes).tolist(), []
+    kind = run.codec.kind
     for layer, size in enumerate(sizes):
         if layer:
             kind = "bernoulli" if dbn.hidden_units == "bernoulli" else "gaussian"
         settings = {own.name: getattr(dbn, own.name, None) for own in fields(_RBMS[kind])}
         for name in _PER_LAYER:
             settings[name] = layer_values(name, settings[name], len(sizes))[layer]
-        layer_seed = np.random.SeedSequence([seed, layer]).generate_state(1)[0]
+        layer_seed = np.random.SeedSequence([run.seed, layer]).generate_state(1)[0]
         settings |= {"n_components": size, "random_state": int(layer_seed)}
         if top_units and layer == len(sizes) - 1:
             settings["hidden_units"] = top_units
         if layer and kind == "bernoulli":
             settings["input_range"] = 0, 1
-        elif layer:  # between two unbounded layers, falling variances and lasting chains run off
+        elif layer:  # were these variances to fall, the features would grow without bound
             settings["variance"] = 1.0 if dbn.variance == "learn" else dbn.variance
-            settings["sampler"] = "cd" if dbn.sampler == "auto" else dbn.sampler
+        if kind != "bernoulli" and (layer or run.gaps) and dbn.sampler == "auto":
+            settings["sampler"] = "cd"  # lasting chains of one step would run off
         rbms.append(_RBMS[kind](**settings))
     return rbms
 

@@ -78,7 +78,7 @@ class DBNAutoencoder(Net):
         doc="Logistic units, or rectified ones, ``max(0, x)``.",
     )
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     output_layer: int | str = -1
     learning_rate_schedule: str = "linear"
     early_stopping: bool = False

@@ -90,7 +90,7 @@ class GenerativeDBNClassifier(Classifier[StackModel], Stack):
     pretrainer: Any = None
     memory: Any = None
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     output_layer: int | str = -1
     sampler: str = "auto"
     n_gibbs_steps: int = 1
@@ -167,7 +167,7 @@ class GenerativeDBNClassifier(Classifier[StackModel], Stack):
         n_samples: int | None = None,
         *,
         y: ArrayLike | None = None,
-        given: ArrayLike | None = None,
+        given: Any = None,
         init: ArrayLike | None = None,
         n_steps: int | str = "auto",
         random_state: Seed = None,
@@ -189,4 +189,4 @@ class GenerativeDBNClassifier(Classifier[StackModel], Stack):
         """
         labels, seed = self._label_states(y), self._seed(random_state)
         request = sample_request(self, seed, n_samples, given, init, n_steps, labels=labels)
-        return density_of(self.model_, self.device).sample(request)
+        return density_of(self.model_, self._annealing()).sample(request)

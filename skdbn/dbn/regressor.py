@@ -74,7 +74,7 @@ class DBNRegressor(RegressorMixin, Net):
         doc="Logistic units, or rectified ones, ``max(0, x)``.",
     )
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     output_layer: int | str = -1
     learning_rate_schedule: str = "linear"
     early_stopping: bool = False
@@ -105,7 +105,7 @@ class DBNRegressor(RegressorMixin, Net):
         targets = RealTargets.learn(train, list(np.asarray(call.y).shape[1:]), earlier)
         if validation := data.validation:
             targets.check(validation := labeled(validation, call.y_val))
-        states = targets.scaling.apply
+        states = targets.codec.training_states
         return replace(data, train=train, validation=validation, target_states=states), targets
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -16,6 +16,7 @@ from .._base.parameters import STACKED_UNITS, per_layer
 from .._base.rules import AUTO, NON_NEGATIVE, integer, options
 from .._core.inference.partition import LogPartition
 from .._data.codec import Visible
+from .._data.rarity import read_for_scores
 from .._fitting import defaults
 from .._fitting.epochs import Settings
 from .._fitting.machines import Sampling
@@ -121,7 +122,7 @@ class DBNTransformer(Stack):
         doc=f"First step size in up-down. {defaults.UP_DOWN.learning_rate.words}",
     )
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     input_range: Sequence[float] | None = None
     variance: float | str = "learn"
     sampler: str = "auto"
@@ -154,7 +155,7 @@ class DBNTransformer(Stack):
         return train_up_down(stack, up_down_settings(self), gather(Sampling, self), None, run)
 
     def _train_greedily(self, run: Run, earlier: list[Layer]) -> StackModel:
-        rbms = layers_for(self, run.codec.kind, run.seed)
+        rbms = layers_for(self, run)
         budgets = [defaults.UNLIMITED, *[defaults.upper_layer(run.rows.n_rows)] * (len(rbms) - 1)]
         tied = partial(StackModel.tied, run.codec, run.seed)
         run = replace(run, progress=run.progress.of_part(tied))
@@ -196,7 +197,9 @@ class DBNTransformer(Stack):
     @available_if(_is_one_model)
     def log_partition(self, **settings: Any) -> LogPartition:
         """Compute log Z, which is the top RBM's; see :meth:`BernoulliRBM.log_partition`."""
-        return density_of(self.model_, self.device).log_partition(log_z_request(**settings))
+        return density_of(self.model_, self._annealing()).log_partition(
+            log_z_request(sum(self.model_.sizes), **settings)
+        )
 
     @available_if(_is_one_model)
     def score_samples(self, X: ArrayLike) -> np.ndarray:
@@ -214,7 +217,8 @@ class DBNTransformer(Stack):
         -------
         bound : ndarray of shape (n_samples,)
         """
-        return density_of(self.model_, self.device).scores(self._read(X))
+        rows, losses = read_for_scores(self.model_.codec, X, self)
+        return density_of(self.model_, self._annealing()).scores(rows) - losses
 
     @available_if(_is_one_model)
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
@@ -226,7 +230,7 @@ class DBNTransformer(Stack):
         self,
         n_samples: int | None = None,
         *,
-        given: ArrayLike | None = None,
+        given: Any = None,
         init: ArrayLike | None = None,
         n_steps: int | str = "auto",
         random_state: Seed = None,
@@ -253,7 +257,7 @@ class DBNTransformer(Stack):
         X : ndarray or DataFrame of shape (n_samples, n_features)
         """
         request = sample_request(self, self._seed(random_state), n_samples, given, init, n_steps)
-        return density_of(self.model_, self.device).sample(request)
+        return density_of(self.model_, self._annealing()).sample(request)
 
 
 def up_down_settings(dbn: DBNTransformer) -> Settings:

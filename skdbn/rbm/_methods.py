@@ -13,6 +13,7 @@ from .._backend import Array, Backend
 from .._base.density import DensityEstimator
 from .._base.estimator import Seed
 from .._core.model.machine import Machine
+from .._data.rarity import read_for_scores
 from .._models.machine import MachineModel, backend_for
 
 
@@ -157,4 +158,5 @@ class RBM(DensityEstimator[MachineModel]):
         -------
         free_energy : ndarray of shape (n_samples,)
         """
-        return -self._density().log_densities(self._read(X))
+        rows, losses = read_for_scores(self.model_.codec, X, self)
+        return losses - self._density().log_densities(rows)

@@ -12,8 +12,9 @@ from .._base.estimator import FitCall, Seed
 from .._core.inference.diagnostics import pseudo_likelihood
 from .._data.codec import Visible
 from .._fitting import defaults
+from .._fitting.assigned import assigned_rbm
 from .._fitting.rbms import RBMSettings, train_rbm
-from .._fitting.run import held_out_share
+from .._fitting.run import draw_seed, held_out_share
 from .._models.machine import MachineModel, backend_for
 from ._methods import RBM
 
@@ -24,6 +25,8 @@ class BernoulliRBM(RBM):
 
     It takes the place of :class:`sklearn.neural_network.BernoulliRBM`, but has other
     defaults, and its `score_samples` is the log-likelihood.
+
+    Weights from elsewhere can be assigned to the `components_` and intercepts of a new one.
 
     Grey values are used as they are, with one exception under ``sampler='auto'``: if their
     variance is under 0.4 of that of binary columns with the same means, each update
@@ -40,7 +43,8 @@ class BernoulliRBM(RBM):
     intercept_hidden_ : ndarray of shape (n_components,)
     intercept_visible_ : ndarray of shape (n_features,)
     h_samples_ : ndarray of shape (n_chains, n_components)
-        The hidden states of the training chains.
+        The hidden states of the chains of `partial_fit`. `fit` keeps no chains, and draws typical
+        states in their place.
     history_ : dict of lists
         For each epoch the mean squared 'reconstruction_error' of some training rows.
         Validation rows add 'validation_loss', the mean squared error in filling in a
@@ -87,9 +91,30 @@ class BernoulliRBM(RBM):
         return train_rbm(RBMSettings.of(self, self._defaults), run, call.earlier)
 
     def _store(self, model: MachineModel) -> MachineModel:
-        if checkpoint := model.training.checkpoint:
-            self.h_samples_ = checkpoint.arrays["chains_1"]
+        n_chains = model.training.batch_size if self.n_chains == "auto" else int(self.n_chains)
+        arrays = model.training.checkpoint.arrays if model.training.checkpoint else {}
+        self.h_samples_ = (
+            arrays["chains_1"] if "chains_1" in arrays else model.typical_hidden(n_chains)
+        )
         return super()._store(model)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        """Weights that were assigned to a new RBM make it a fitted one, as in scikit-learn."""
+        if (
+            not hasattr(self, "_model")
+            and {"components_", "intercept_hidden_"} <= vars(self).keys()
+        ):
+            visible_bias = getattr(self, "intercept_visible_", None)
+            seed = draw_seed(self.random_state)
+            self.model_ = assigned_rbm(
+                self.components_,
+                visible_bias,
+                self.intercept_hidden_,
+                self.hidden_units,
+                self.input_range,
+                seed,
+            )
+        return super().__sklearn_is_fitted__()
 
     def pseudo_likelihood(self, X: ArrayLike) -> np.ndarray:
         """Return each binary row's exact sum over cells of log p(cell | other cells).

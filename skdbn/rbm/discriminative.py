@@ -85,7 +85,7 @@ class DiscriminativeRBMClassifier(
     unlabeled_weight: float = 0.1
     hidden_units: str = "bernoulli"
     visible_units: str = "auto"
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     input_range: Sequence[float] | None = None
     sampler: str = "auto"
     n_gibbs_steps: int = 1
@@ -146,7 +146,7 @@ class DiscriminativeRBMClassifier(
         n_samples: int | None = None,
         *,
         y: ArrayLike | None = None,
-        given: ArrayLike | None = None,
+        given: Any = None,
         init: ArrayLike | None = None,
         n_steps: int | str = "auto",
         n_temperatures: int | str = "auto",
@@ -171,4 +171,4 @@ class DiscriminativeRBMClassifier(
         request = sample_request(
             self, seed, n_samples, given, init, n_steps, n_temperatures, labels
         )
-        return Density(self.model_, self.device).sample(request)
+        return Density(self.model_, self._annealing()).sample(request)

@@ -95,7 +95,7 @@ class RBMImputer(DensityEstimator[MachineModel]):
         rule=FLAG,
         doc="Keep the columns that were wholly missing in training, and fill them with 0.",
     )
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     hidden_units: str = "bernoulli"
     variance: float | str = "learn"
     sampler: str = "cd"

@@ -61,7 +61,7 @@ class MixedRBM(RBM):
     n_iter: int | str = "auto"
     batch_size: int | str = "auto"
     weight_decay: float | str = 0.0
-    column_types: Mapping | Sequence | None = None
+    column_types: Mapping | Sequence | str | None = None
     hidden_units: str = "bernoulli"
     variance: float | str = "learn"
     sampler: str = "auto"

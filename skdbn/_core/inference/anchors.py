@@ -13,7 +13,9 @@ from ..rows import Rows
 from .mean_field import MeanField, known_cells
 from .tempering import base_fields, cluster_means
 
-N_ANCHORS = 512
+N_ROWS = 512
+#: An anchor is the mean of this many rows' states, so that a saved model gives no row away.
+GROUP_SIZE = 8
 _GAP_STEPS = 20
 _MEAN_ROWS = 100_000
 
@@ -25,7 +27,7 @@ class Anchors:
     n_rows: int
     #: The means of the layers that the data fills: the first, and the label if there is one.
     means: list[np.ndarray]
-    #: States of the `layers`, side by side, that are typical of the rows.
+    #: States of the `layers`, side by side, that are typical of the rows: means of groups.
     states: np.ndarray | None = None
 
     @classmethod
@@ -43,8 +45,8 @@ class Anchors:
         deep = len(machine.even) > len(self.means)
         return machine.layers[1:] if deep else machine.carried
 
-    def drawn(self, machine: Machine, rows: Rows, gaps: bool, n_steps: int, keep: bool) -> Self:
-        """Return anchors with states for some of the rows, beside the present ones if `keep`."""
+    def of_rows(self, machine: Machine, rows: Rows, gaps: bool, n_steps: int) -> Self:
+        """Return anchors that are the states of some rows themselves, and so must not be saved."""
         xp, layers = machine.xp, self.layers(machine)
 
         def draw(visible: Array, *labels: Array) -> np.ndarray:
@@ -58,13 +60,21 @@ class Anchors:
             machine.sweep(states, [layer for layer in layers if layer])
             return np.hstack([xp.to_numpy(states[layer]) for layer in layers])
 
-        numbers = rows.some(N_ANCHORS)
+        numbers = rows.some(N_ROWS)
         blocks = xp.row_blocks(len(numbers), 1 + rows.width // 2)
         states = np.vstack([draw(*rows.take(numbers[block])) for block in blocks])
-        states = states > 0.5 if machine.units[1].n_states(1) == 2 else states.astype(np.float32)
-        if keep and self.states is not None:
-            states = np.concatenate([states, self.states])[:N_ANCHORS]
-        return replace(self, states=states)
+        return replace(self, states=states.astype(np.float32))
+
+    def grouped(self, earlier: np.ndarray | None = None) -> Self:
+        """Replace the states by means of near ones, in front of any `earlier` anchors."""
+        assert self.states is not None
+        if earlier is not None and len(self.states) < GROUP_SIZE:  # an anchor fills up the group
+            nearest = earlier[_squared_distances(self.states[:1], earlier).argmin()]
+            means = nearest + (self.states - nearest).sum(axis=0, keepdims=True) / GROUP_SIZE
+        else:
+            means = _group_means(self.states)
+        both = means if earlier is None else np.concatenate([means, earlier])
+        return replace(self, states=both[: N_ROWS // GROUP_SIZE])
 
     def _by_layer(self, machine: Machine) -> dict[int, np.ndarray]:
         assert self.states is not None
@@ -106,3 +116,16 @@ def known_means(rows: Rows, gaps: bool) -> list[np.ndarray]:
         return rows.column_means()
     totals, free, *targets = rows.averages(lambda X, *y: (*known_cells(rows.xp, X), *y))
     return [totals / np.where(free < 1 - 1e-6, 1 - free, np.nan), *targets]
+
+
+def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+
+
+def _group_means(states: np.ndarray) -> np.ndarray:
+    """Take one row after another with its nearest free neighbors; a last few are left out."""
+    distances, taken, groups = _squared_distances(states, states), np.zeros(len(states)), []
+    for _ in range(max(len(states) // GROUP_SIZE, 1)):
+        groups.append(group := (distances[taken.argmin()] + taken).argsort()[:GROUP_SIZE])
+        taken[group] = np.inf
+    return states[np.array(groups)].mean(axis=1)

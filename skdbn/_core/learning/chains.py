@@ -22,7 +22,7 @@ class Chains(ABC):
     def __init__(self, machine: Machine, states: list[Array], n_steps: int) -> None:
         self.machine, self.states, self.n_steps = machine, states, n_steps
         #: The arrays that training needs in order to go on later.
-        self.lasting = {f"chains_{layer}": states[layer] for layer in machine.carried}
+        self.lasting = {f"chains_{i}": states[i] for i in machine.carried if self.persistent}
 
     def __len__(self) -> int:
         return len(self.states[0])

@@ -120,8 +120,8 @@ class Trainer:
             yield epoch
 
     def _lasting_arrays(self) -> dict[str, Array]:
-        if self.horizon is not None:
-            return self.objective.state
+        if self.horizon is not None:  # its chains may have settled on training rows
+            return {}
         current = self.objective.parameters
         unaveraged = {} if self.result is current else {"unaveraged": current.flat}
         return self.objective.state | self.optimizer.state | unaveraged

@@ -1,0 +1,39 @@
+"""Columns of a few whole numbers, such as ratings, whose draws must be among those numbers."""
+
+import numpy as np
+
+from .dataset import Dataset, dense
+from .profile import FEW_ROWS, some_rows
+
+MOST_LEVELS = 10
+
+
+def count_ties(data: Dataset) -> np.ndarray:
+    """Count for each column the pairs of equal cells, and of known cells, in some rows."""
+    rows = np.sort(dense(data.X[some_rows(data)]), axis=0)
+    positions = np.arange(len(rows))[:, None]
+    run_starts = np.maximum.accumulate((rows[1:] != rows[:-1]) * positions[1:], axis=0)
+    n_known = (rows == rows).sum(axis=0)
+    return np.array([(positions[1:] - run_starts).sum(axis=0), n_known * (n_known - 1) / 2])
+
+
+def known_cells_of(data: Dataset, column: int) -> np.ndarray:
+    """Return the cells of one column that are not gaps."""
+    cells = dense(data.X[:, column : column + 1])[data.index]
+    return cells[cells == cells]
+
+
+def find_levels(data: Dataset, columns: np.ndarray) -> dict[int, np.ndarray]:
+    """Return the values, and under them their counts, of those `columns` that have few."""
+    levels = {}
+    for column in columns.tolist() if len(data) >= FEW_ROWS else ():
+        values, counts = np.unique(known_cells_of(data, column), return_counts=True)
+        if len(values) <= MOST_LEVELS and counts.sum() >= FEW_ROWS:
+            levels[column] = np.array([values, counts], float)
+    return levels
+
+
+def nearest_levels(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the level nearest to each draw."""
+    values = levels[0]
+    return values[np.searchsorted((values[1:] + values[:-1]) / 2, draws)]
