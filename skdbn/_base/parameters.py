@@ -99,7 +99,7 @@ PARAMETERS = {
     "input_range": Parameter(
         RANGE | NONE,
         """The values that Bernoulli units take for 0 and 1; others are clipped to them. None
-        gives each column its own range, but leaves alone those that fill half of [0, 1], and
+        gives each column its own range, but leaves alone data that fills [0, 1], and
         lets pixels share one.""",
     ),
     "variance": Parameter(

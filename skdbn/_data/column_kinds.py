@@ -50,7 +50,8 @@ def choose_column_types(
     flags = np.array([dtype["name"].lower().startswith("bool") for dtype in table.dtypes])
     # A short first chunk has few values anyway, and a constant column may vary in later chunks.
     pairs = (profile.n_levels == 2) & (zero_one | (not online or len(data) >= FEW_ROWS))
-    constants = (profile.n_levels == 1) & zero_one & (flags | (not online) | (data.X.dtype == bool))
+    among_bits = not online and (profile.n_levels <= 2).all()
+    constants = (profile.n_levels == 1) & (flags | among_bits | (data.X.dtype == bool))
     binary = pairs | constants | (finds_pixels and looks_like_pixels(profile))
     guesses = np.where(binary, "binary", "real").tolist()
     return [*map(_column_type, table.declared, table.categories, guesses, strict=True)]

@@ -135,7 +135,7 @@ def _ranges(profile: Profile) -> tuple[np.ndarray, np.ndarray]:
         shared = inside & ((share >= 1 / 4) | (at_rest & (share >= 1 / 256)) | (spans == 0))
     else:
         start, stop, ends_are_bits = 0.0, 1.0, np.isin(low, (0, 1)) & np.isin(high, (0, 1))
-        shared = ((low >= 0) & (high <= 1) & (spans >= 1 / 2)) | ends_are_bits
+        shared = ((low.min() >= 0 and high.max() <= 1) & (spans >= 1 / 2)) | ends_are_bits
     if 2 * (low == 0).sum() > len(low):  # then zeros can stay zeros, and sparse rows sparse
         low = np.where((low > 0) & (low <= spans), 0, low)
     return np.where(shared, start, low), np.where(shared, stop, high)

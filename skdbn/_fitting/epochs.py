@@ -13,6 +13,7 @@ from .._core.learning.optimizers import SGD
 from .._core.learning.training import Checkpoint, Objective, Trainer
 from .._core.model.parameters import Parameters
 from .._core.rows import Rows
+from .._data.profile import FEW_ROWS
 from .._models.training import Training
 from .defaults import UNLIMITED, Budget, Defaults, Job
 from .measures import Measure, Metrics
@@ -22,7 +23,7 @@ _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS = 48, 256
 _PROBE_CELLS = 2**22
 _PROBE_ROWS_BESIDE_VALIDATION = 10_000
 _SATURATED_FIELD = 10
-_SUDDEN_GROWTH = 30
+_SUDDEN_GROWTH = 10
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,7 @@ def _size(parameters: Parameters) -> float:
 def _has_collapsed(
     record: _Record, measure: Measure, probe: Rows, trainer: Trainer, first_size: float | None
 ) -> bool:
-    """Judge by the loss or, since a stream's chunk may be tiny, by the parameters' `first_size`."""
+    """Judge by the loss. A stream's chunk may be tiny, so there the parameters must have shot up."""
 
     def is_saturated() -> bool:
         inputs = known_cells(probe.xp, probe.take(np.arange(min(probe.n_rows, 32)))[0]).values
@@ -214,7 +215,10 @@ def _has_collapsed(
         return float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
 
     if first_size is not None:
-        return _size(trainer.objective.parameters) > _SUDDEN_GROWTH * (first_size + 1)
+        if _size(trainer.objective.parameters) < _SUDDEN_GROWTH * (first_size + 1):
+            return False
+        if probe.n_rows < FEW_ROWS:
+            return True
     loss, chance = next(iter(record.best_metrics.values())), measure.chance(probe)
     leeway = 10 if trainer.optimizer_steps >= 10 else 1000  # first steps may overshoot
     return loss > leeway * (chance + 0.1) or (1e-6 < 0.95 * chance < loss and is_saturated())

@@ -16,7 +16,7 @@ from .tempering import TemperedMachine
 _STRIDE_STEPS = 20
 _LARGE_UNITS, _LONG_RUN = 1000, 10_000
 _FLOOR_DRAWS, _FLOOR_LEEWAY = 64, 3
-_LACKING = 10
+_LACKING, _LEAST_LEEWAY = 10, 0.2
 _FOLLOWING_CHAINS, _BURN_IN = 128, 10
 
 
@@ -167,7 +167,9 @@ def _estimate(
 ) -> Estimate:
     """Sum up the log-weights of both directions; the `states` begin with the forward chains'."""
     (value, stderr), (reverse, reverse_stderr) = _log_mean(forward), _log_mean(backward)
-    unexplained = max(abs(value + reverse) - 2 * math.hypot(stderr, reverse_stderr), 0)
+    unexplained = max(
+        abs(value + reverse) - 2 * math.hypot(stderr, reverse_stderr) - _LEAST_LEEWAY, 0
+    )
     marks = (np.arange(_FOLLOWING_CHAINS) + 0.5) / _FOLLOWING_CHAINS
     picks = np.searchsorted(softmax(forward).cumsum(), marks).clip(max=len(forward) - 1)
     result = LogPartition(value, math.hypot(stderr, unexplained), -reverse, n_steps)
@@ -175,7 +177,7 @@ def _estimate(
 
 
 def _is_precise(result: LogPartition, tolerance: float) -> bool:
-    agree = abs(result.value - result.reverse) <= np.clip(tolerance, 0.2, 1)
+    agree = abs(result.value - result.reverse) <= np.clip(tolerance, _LEAST_LEEWAY, 1)
     return agree and result.stderr <= np.clip(tolerance / 2, 0.04, 0.5)
 
 
