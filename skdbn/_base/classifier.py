@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
+from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 
 from .._backend import get_backend
-from .._core.model.units import Categorical
 from .._data.dataset import Dataset
 from .._data.targets import Labels, as_targets, only_labeled, score_labeled, with_targets
 from .._fitting.run import Data
@@ -64,11 +63,15 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         needs_some = (first and call.classes is None) or not keeps_unlabeled
         y = as_targets(call.y, data.train, marker, needs_some)
         classes = only_labeled(y if call.classes is None else np.asarray(call.classes), marker)
-        if first:
-            self.classes_ = Labels.learn(classes).classes
-        elif call.classes is not None and not np.array_equal(np.unique(classes), self.classes_):
-            raise ValueError(f"classes={classes} is not the same as before: {self.classes_}.")
-        labels, validation = Labels(self.classes_), data.validation
+        if not first:
+            labels = self._labels()
+        elif self.__sklearn_tags__().classifier_tags.multi_label and y.shape[1:] > (1,):
+            labels = Labels(np.arange(y.shape[1]), multilabel=True)
+        else:
+            labels = Labels.learn(classes)
+        if call.classes is not None and not np.array_equal(np.unique(classes), labels.classes):
+            raise ValueError(f"classes={classes} is not the same as before: {labels.classes}.")
+        self.classes_, validation = labels.classes, data.validation
         train = with_targets(data.train, y, marker, labels.read)
         if validation is not None:
             y_val = as_targets(call.y_val, validation, marker, needs_some=True)
@@ -83,9 +86,12 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         train = train if keeps_unlabeled else train.only_labeled()
         return replace(data, train=train, validation=validation, target_states=labels.states)
 
+    def _labels(self) -> Labels:
+        return Labels(self.classes_)
+
     def _label_states(self, y: ArrayLike | None) -> np.ndarray | None:
         self._check_fitted()
-        labels = Labels(self.classes_)
+        labels = self._labels()
         return None if y is None else labels.states(labels.read(np.ravel(y)))
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
@@ -103,8 +109,8 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         -------
         y : ndarray of shape (n_samples,)
         """
-        best = self._scores(X).argmax(axis=1)
-        return self.classes_[best]
+        scores = self._scores(X)
+        return self._labels().likeliest(scores)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the probability of each class, in the order of `classes_`.
@@ -118,7 +124,7 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         probabilities : ndarray of shape (n_samples, n_classes)
         """
         probabilities = self._scores(X)
-        Categorical().mean(get_backend("cpu"), probabilities)
+        self._labels().units.mean(get_backend("cpu"), probabilities)
         return probabilities
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
@@ -132,7 +138,8 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         -------
         log_probabilities : ndarray of shape (n_samples, n_classes)
         """
-        return log_softmax(self._scores(X), axis=1)
+        scores = self._scores(X)
+        return log_expit(scores) if self._labels().multilabel else log_softmax(scores, axis=1)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the accuracy on the labeled rows.

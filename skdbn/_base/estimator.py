@@ -55,7 +55,7 @@ class Estimator[Model: AnyModel](
 ):
     """An estimator whose `_fit` returns a typed model, which becomes `model_`."""
 
-    #: The phases that a fit reports to callbacks; with one, it reports just its epochs.
+    #: The most phases that a fit reports to callbacks; with one, it reports just its epochs.
     _n_phases: ClassVar[int] = 1
     _has_couplings: ClassVar[bool] = False
     _model: Model
@@ -206,7 +206,7 @@ class Estimator[Model: AnyModel](
 
     @property
     def input_shift_(self) -> np.ndarray:
-        """What `encode` subtracts from each column; not for a mixed first layer."""
+        """What `encode` subtracts from each column; only where its coding is affine."""
         return self._affine_coding()[0]
 
     @property
@@ -215,8 +215,9 @@ class Estimator[Model: AnyModel](
         return self._affine_coding()[1]
 
     def _affine_coding(self) -> np.ndarray:
-        if (codec := self.model_.state_codec).kind == "mixed":
-            raise AttributeError("The coding of a mixed first layer is not affine: use encode.")
+        codec = (model := self.model_).state_codec
+        if codec.kind == "mixed" or getattr(model, "ramps", None) or getattr(model, "dbm", None):
+            raise AttributeError("This model's coding of its inputs is not affine: use encode.")
         return np.array(
             [
                 np.broadcast_to(x, codec.n_units)

@@ -6,6 +6,7 @@ from typing import Any
 from .._core.inference.anchors import Anchors
 from .._core.learning.training import Checkpoint
 from .._core.model.parameters import Parameters
+from .._core.model.ramps import Ramps
 from .._data.codec import Codec
 from .._data.columns import Columns
 from .._data.frames import Frame
@@ -17,6 +18,7 @@ from .._data.targets import RealTargets
 from .._models.log_z import KnownLogZ
 from .._models.machine import DeepMachineModel, LabeledMachineModel, MachineModel
 from .._models.net import NetModel
+from .._models.spread import Spread
 from .._models.stack import StackModel
 from .._models.training import Training
 from .migration import from_format_2
@@ -36,6 +38,8 @@ _PARTS: dict[str, type] = {
     "mixed scaling": MixedScaling,
     "net": NetModel,
     "parameters": Parameters,
+    "ramps": Ramps,
+    "spread": Spread,
     "real targets": RealTargets,
     "scaling": Scaling,
     "stack": StackModel,

@@ -86,16 +86,30 @@ class Rows:
 
     def sample(self, size: int) -> Self:
         """Return the `subset`, cached."""
-        return self.subset(size).cached()
+        subset = self.subset(size)
+        if subset is self or not self.resident:
+            return subset.cached()
+        return replace(subset, load=lambda numbers: subset.take(numbers), resident=False).cached()
 
     def subset(self, size: int) -> Self:
         """Return at most `size` rows that stand for all, always the same ones."""
         if self.n_rows <= size:
             return self
-        numbers = self.some(size)
-        subset = replace(self, n_rows=size, weights=None, resident=False)
-        subset.load = lambda chosen: self.take(numbers[chosen])
-        return subset
+        return replace(self.chosen(self.some(size)), weights=None)
+
+    def chosen(self, numbers: np.ndarray) -> Self:
+        """Return the rows with the given numbers."""
+        weights = None if self.weights is None else self.weights[numbers]
+        own = self.xp.indices(numbers) if self.resident else numbers
+        return replace(
+            self, n_rows=len(numbers), weights=weights, load=lambda some: self.load(own[some])
+        )
+
+    def gathered(self, compute: Callable[..., Array]) -> np.ndarray:
+        """Return on the host what `compute` makes of every row."""
+        blocks = self.xp.row_blocks(self.n_rows, self.width)
+        batches = (self.take(np.arange(block.start, block.stop)) for block in blocks)
+        return np.concatenate([self.xp.to_numpy(compute(*batch)) for batch in batches])
 
     def column_means(self) -> list[np.ndarray]:
         """Return the weighted mean of the inputs, and of the targets if there are any."""

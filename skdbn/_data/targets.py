@@ -11,9 +11,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
 
+from .._core.model.units import UNITS, Units
 from .codec import Codec, Visible
 from .columns import Columns
-from .dataset import Dataset
+from .dataset import Dataset, dense
 from .frames import is_missing
 
 
@@ -44,7 +45,7 @@ def as_targets(y: ArrayLike | None, data: Dataset, marker: Any, needs_some: bool
             "This estimator requires y to be passed, but the target y is None. "
             "Likewise X_val requires y_val."
         )
-    check_consistent_length(data.X, y := np.asarray(y))
+    check_consistent_length(data.X, y := np.asarray(dense(y)))
     if needs_some and not is_labeled(y, marker).any():
         raise ValueError(f"Every row is marked as unlabeled, by {marker!r}.")
     return y
@@ -72,9 +73,15 @@ def score_labeled(
 
 @dataclass(frozen=True)
 class Labels:
-    """Class labels, coded by their position in `classes`."""
+    """Class labels, coded by their position in `classes`; or a binary label for each class."""
 
     classes: np.ndarray
+    multilabel: bool = False
+
+    @property
+    def units(self) -> Units:
+        """The units whose states the labels are."""
+        return UNITS["bernoulli" if self.multilabel else "categorical"]
 
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
@@ -86,7 +93,13 @@ class Labels:
         return cls(classes)
 
     def read(self, y: np.ndarray) -> np.ndarray:
-        """Return each label's position."""
+        """Return each label's position, or the binary labels as they are."""
+        if self.multilabel:
+            if y.shape[1:] != self.classes.shape or not np.isin(y, (0, 1)).all():
+                raise ValueError(
+                    f"A multilabel y must have {len(self.classes)} columns of zeros and ones."
+                )
+            return y.astype(np.int8)
         assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
         labels, codes = np.unique(y, return_inverse=True)
         positions = {label: position for position, label in enumerate(self.classes.tolist())}
@@ -96,10 +109,18 @@ class Labels:
 
     def states(self, codes: np.ndarray) -> np.ndarray:
         """Return one-hot rows; those of unlabeled rows are all zero."""
-        return codes[:, None] == np.arange(len(self.classes))
+        return codes if self.multilabel else codes[:, None] == np.arange(len(self.classes))
+
+    def likeliest(self, fields: np.ndarray) -> np.ndarray:
+        """Return the labels that the fields of the `units` favor."""
+        return (fields > 0).astype(int) if self.multilabel else self.classes[fields.argmax(axis=1)]
 
     def weights(self, class_weight: Mapping | str, data: Dataset) -> np.ndarray:
         """Return each class's weight, and then a 1 for the code -1 of unlabeled rows."""
+        if self.multilabel:
+            raise ValueError(
+                "class_weight cannot serve a multilabel y. Pass sample_weight instead."
+            )
         if class_weight == "balanced":
             known = data.only_labeled()
             totals = np.bincount(np.asarray(known.y)[known.index], known.weights, len(self.classes))

@@ -77,6 +77,12 @@ def _updates(n_updates: int, least: int, most: int) -> Auto:
     )
 
 
+def _searched(n_updates: int, least: int, most: int) -> Auto:
+    words = f"""'auto' finds them, and how hard to hold the inputs back, on rows that it holds
+    out for a while. Their limit is {n_updates:,} updates, within {least} to {most} epochs."""
+    return _updates(n_updates, least, most)._replace(words=words)
+
+
 def _over_rows(numerator: float, most: float) -> Auto:
     return Auto(
         f"'auto' is ``{numerator} / n_samples``, at most {most}.",
@@ -201,7 +207,7 @@ LABEL_RBM = Defaults(
         _label_rbm_rate,
     ),
     _batches(50, 100),
-    _updates(3000, 20, 80),
+    _searched(3000, 20, 80),
 )
 BOLTZMANN_MACHINE = Defaults(
     Auto(
@@ -232,7 +238,7 @@ DBM = Defaults(
 UP_DOWN = Defaults(
     Auto("It is that of Adam. 'auto' is ``0.03 / sqrt(n_features)``, at most 0.003.", _gentle_rate),
     _batches(20, 200),
-    _updates(2000, 5, 20),
+    _searched(2000, 5, 20),
 )
 CLASSIFIER = Defaults(
     Auto(
@@ -241,9 +247,9 @@ CLASSIFIER = Defaults(
         _net_rate,
     ),
     _batches(50, 200),
-    _updates(3000, 30, 60),
+    _searched(6000, 30, 150),
 )
-REGRESSOR = CLASSIFIER._replace(n_iter=_updates(6000, 30, 150), weight_decay=_over_rows(100, 0.3))
+REGRESSOR = CLASSIFIER._replace(weight_decay=_over_rows(100, 0.3))
 AUTOENCODER = CLASSIFIER._replace(
     n_iter=Auto(
         """'auto' makes 6,000 updates, in at least 30 epochs. Wide codes overfit sooner, so the
@@ -256,6 +262,17 @@ PRETRAINING = Budget(3000, 40)
 JOINT_TRAINING_OF_A_CLASSIFIER = Budget(3000, 20)
 #: For the RBM that infers gaps, by whether the training rows have any.
 GAP_RBM = {False: Budget(100, 20), True: Budget(1500, 60)}
+
+
+def predictor_pretraining(codec: Codec) -> Budget:
+    """Return the budget under a predictor: on tables, more epochs only raise its loss."""
+    return PRETRAINING if codec.kind == "bernoulli" else PRETRAINING._replace(epochs=10)
+
+
+def n_ramps(n_rows: int, n_real: int) -> int:
+    """Return the ramps for each real input: as many as the rows can teach, if that is several."""
+    count = min(16, min(n_rows // 4, 1024) // max(n_real, 1))
+    return count if count >= 4 and n_real else 0
 
 
 def generative_pretraining(n_features: int) -> Budget:

@@ -78,6 +78,9 @@ class Schedule(NamedTuple):
     batch_size: int
     n_epochs: int
     weight_decay: float
+    input_decay: float = 0.0
+    #: What is left of the rate, where earlier epochs have used up part of the schedule.
+    rate_share: float = 1.0
 
 
 def run_epochs[Model](
@@ -93,8 +96,8 @@ def run_epochs[Model](
     Before an epoch that may be kept is measured, `polish` may change its parameters in place,
     and tells whether it has.
     """
-    settings, probe = schedule.settings, _probe(run)
-    trainer = _trainer(objective, schedule, run)
+    settings, probe = schedule.settings, probe_of(run)
+    trainer = trainer_for(objective, schedule, run)
     record = _Record(trainer.result, settings.early_stopping and not run.online)
     first_size = _size(objective.parameters) if run.online else None
 
@@ -118,7 +121,7 @@ def run_epochs[Model](
                     result = result.viewing(run.xp.copy(result.flat))
                 metrics = measure.metrics(result, probe, run.validation)
                 if not all(map(math.isfinite, metrics.values())):
-                    raise _failure("diverged", schedule, run)
+                    raise divergence("diverged", schedule, run)
                 if (is_last or record.by_validation) and polish(result, trainer.rows_seen):
                     metrics = measure.metrics(result, probe, run.validation)
                 record.add(result, metrics)
@@ -128,7 +131,7 @@ def run_epochs[Model](
                     break
             if record.history and _has_collapsed(record, measure, probe, trainer, first_size):
                 what = "collapsed: it does no better than ignoring its input"
-                raise _failure(what, schedule, run)
+                raise divergence(what, schedule, run)
         return model()
 
 
@@ -153,16 +156,17 @@ class _Record:
         self.history.append(metrics)
 
 
-def _trainer(objective: Objective, schedule: Schedule, run: Run) -> Trainer:
+def trainer_for(objective: Objective, schedule: Schedule, run: Run) -> Trainer:
     """Return a trainer that is where the last one left off."""
     trainer = Trainer(
         objective,
         schedule.optimizer,
         batch_size=schedule.batch_size,
-        rate=schedule.learning_rate,
+        rate=schedule.learning_rate * schedule.rate_share,
         decays=schedule.settings.learning_rate_schedule == "linear",
         horizon=None if run.online else schedule.n_epochs * run.rows.n_rows,
         weight_decay=schedule.weight_decay,
+        input_decay=schedule.input_decay,
         average=schedule.settings.average,
     )
     if run.earlier.checkpoint:
@@ -170,7 +174,7 @@ def _trainer(objective: Objective, schedule: Schedule, run: Run) -> Trainer:
     return trainer
 
 
-def _probe(run: Run) -> Rows:
+def probe_of(run: Run) -> Rows:
     """Return the training rows on which each epoch is measured."""
     if run.validation:
         return run.rows.sample(_PROBE_ROWS_BESIDE_VALIDATION)
@@ -206,7 +210,7 @@ def _size(parameters: Parameters) -> float:
 def _has_collapsed(
     record: _Record, measure: Measure, probe: Rows, trainer: Trainer, first_size: float | None
 ) -> bool:
-    """Judge by the loss. A stream's chunk may be tiny, so there the parameters must have shot up."""
+    """Judge by the loss. A stream's chunk may be tiny, so there the weights must have shot up."""
 
     def is_saturated() -> bool:
         inputs = known_cells(probe.xp, probe.take(np.arange(min(probe.n_rows, 32)))[0]).values
@@ -224,7 +228,8 @@ def _has_collapsed(
     return loss > leeway * (chance + 0.1) or (1e-6 < 0.95 * chance < loss and is_saturated())
 
 
-def _failure(what: str, schedule: Schedule, run: Run) -> ValueError:
+def divergence(what: str, schedule: Schedule, run: Run) -> ValueError:
+    """Return the error that says `what` went wrong, and which rate to lower."""
     return ValueError(
         f"Training of the {type(run.progress.report.estimator).__name__} {what}. "
         f"Lower {schedule.settings.rate_name}, which was {schedule.learning_rate:g}."

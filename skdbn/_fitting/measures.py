@@ -12,7 +12,7 @@ from .._core.inference.mean_field import MeanField, known_cells
 from .._core.learning.backpropagation import targets_of
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
-from .._core.model.units import Categorical
+from .._core.model.units import UNITS, Categorical, Units
 from .._core.rows import Rows
 from .._models.machine import MachineModel
 from .run import Run
@@ -75,16 +75,22 @@ def squared_error(predictor: Predictor, name: str, first_hidden: int) -> Measure
     return Measure(metrics, lambda probe: _variance(probe, gaps=False), first_hidden)
 
 
-def log_loss(predictor: Predictor, first_hidden: int) -> Measure:
-    """Measure label scores on the labeled rows."""
+def log_loss(
+    predictor: Predictor, first_hidden: int, units: Units = UNITS["categorical"]
+) -> Measure:
+    """Measure the fields of a label on the labeled rows, or those of binary labels side by side."""
+    is_one_label = isinstance(units, Categorical)
 
     def metrics(parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
         predict = predictor(parameters)
 
         def loss_and_hits(X: Array, labels: Array) -> list[Array]:
-            scores, labeled = predict(X), labels.sum(axis=1)
-            hits = scores.argmax(axis=1) == labels.argmax(axis=1)
-            return [Categorical().loss(probe.xp, scores, labels) * labeled, hits * labeled, labeled]
+            scores = predict(X)
+            if is_one_label:
+                labeled, hits = labels.sum(axis=1), scores.argmax(axis=1) == labels.argmax(axis=1)
+            else:
+                labeled, hits = 1 + 0 * labels[:, 0], ((scores > 0) == (labels > 0)).all(axis=1)
+            return [units.loss(probe.xp, scores, labels) * labeled, hits * labeled, labeled]
 
         loss, _, labeled = probe.means(loss_and_hits)
         found = {"loss": loss / max(labeled, 1e-9)}
@@ -92,12 +98,13 @@ def log_loss(predictor: Predictor, first_hidden: int) -> Measure:
             found["validation_loss"], found["validation_score"], _ = validation.means(loss_and_hits)
         return found
 
-    return Measure(metrics, _label_entropy, first_hidden)
+    def entropy(probe: Rows) -> float:
+        shares = probe.column_means()[1]
+        if is_one_label:
+            return float(entr(shares / max(shares.sum(), 1e-9)).sum())
+        return float((entr(shares) + entr(1 - shares.clip(max=1))).sum())
 
-
-def _label_entropy(probe: Rows) -> float:
-    shares = probe.column_means()[1]
-    return float(entr(shares / max(shares.sum(), 1e-9)).sum())
+    return Measure(metrics, entropy, first_hidden)
 
 
 def _variance(probe: Rows, gaps: bool) -> float:

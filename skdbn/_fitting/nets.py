@@ -7,20 +7,27 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._backend import get_backend
+from .._backend import Array, get_backend
 from .._core.learning.backpropagation import Backpropagation
 from .._core.learning.net_starts import add_noise, adjust_fields, with_random_layers
+from .._core.learning.training import Objective
+from .._core.model.linear_path import with_path, without_last_units, without_path
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
+from .._core.model.ramps import Ramps
 from .._models.machine import Layer
 from .._models.net import NetModel
+from .._models.training import Training
 from . import defaults, measures
 from .defaults import Defaults
 from .epochs import Schedule, Settings, run_epochs
 from .rbms import train_gap_rbm
+from .regression import beyond, has_room_for_path, ridge_path, with_spread
 from .run import Data, Run, gather
+from .search import Plan, Task, plan_training
 
 _LEAST_SPREAD = 0.4
+_QUANTILE_ROWS = 5000
 _CACHES_OF_EXTENDED_ROWS = 3  # inferring a DBM's second layer costs more than a net's epoch
 
 
@@ -31,12 +38,14 @@ class FineTuning:
     training: Settings
     dropout: float
     input_dropout: float | str
+    #: Whether real inputs get ramps.
+    ramps: bool = False
 
     @classmethod
-    def of(cls, estimator: Any, rules: Defaults) -> Self:
+    def of(cls, estimator: Any, rules: Defaults, ramps: bool = False) -> Self:
         """Read an estimator's parameters."""
         training = gather(Settings, estimator, defaults=rules, phase="fine-tuning")
-        return gather(cls, estimator, training=training)
+        return gather(cls, estimator, training=training, ramps=ramps)
 
     def dropouts(self, net: NetModel) -> list[float]:
         """Return the share of each layer's inputs that is dropped; never of a code."""
@@ -75,40 +84,104 @@ def unrolled(data: Data, rbms: list[Layer], encoder: list[tuple[str, int]]) -> N
     return replace(net, rbms=rbms)
 
 
+def _with_ramps(net: NetModel, run: Run) -> NetModel:
+    """Give a net ramps of its real inputs. Their weights start at zero, and so change nothing."""
+    n_real = run.codec.n_real
+    if not (n_ramps := defaults.n_ramps(run.rows.n_rows, n_real)):
+        return net
+    states = run.rows.subset(_QUANTILE_ROWS).gathered(lambda X, *y: run.xp.copy(X)[:, :n_real])
+    if (ramps := Ramps.of(states, n_ramps)) is None:
+        return net
+    first, *upper = net.parameters.weights
+    weights = [np.pad(first, [(0, len(ramps)), (0, 0)]), *upper]
+    return replace(net, ramps=ramps, parameters=Parameters(weights, net.parameters.biases))
+
+
 def fine_tune(net: NetModel, tuning: FineTuning, run: Run) -> NetModel:
     """Train a net from its present parameters, on expected values in the gaps."""
-    net = replace(net, codec=run.codec)
-    if not (net.rbms or net.dbm):
-        net = replace(net, gap_rbm=train_gap_rbm(run, net.gap_rbm, tuning.training.n_iter))
-    run = run.completed(net.complete)
-    if net.dbm:
-        run = run.mapped(net.extension(run.xp), len(net.parameters.weights[0]), run.rows.sparse)
-        run = run.cached(_CACHES_OF_EXTENDED_ROWS)
-    run = run.following(net.training)
+    net, run = _with_inputs(replace(net, codec=run.codec), tuning, run)
     kind = "rectified" if "rectified" in net.hidden_units else "bernoulli"
     schedule = tuning.training.schedule(run, net.sizes[-1], hidden_units=kind)
     if net.training.checkpoint is None:
         _prepare_start(net, schedule, run)
-
-    network_of = partial(Network, run.xp, net.units)
-    objective = Backpropagation(network_of(net.parameters.pack(run.xp)), tuning.dropouts(net))
-    return run_epochs(
-        objective,
-        schedule,
-        run,
-        _measure(net, network_of),
-        lambda parameters, training: replace(net, parameters=parameters, training=training),
-    )
+    if net.targets is not None:
+        return _regress(net, tuning, schedule, run)
+    task, start = _task(net, tuning, run), net.parameters
+    is_predictor = net.output_units is not None
+    plan = plan_training(task, start, schedule, run) if is_predictor else Plan(start, schedule, run)
+    return _train(net, task, plan)
 
 
-def _measure(net: NetModel, network_of: Callable[[Parameters], Network]) -> measures.Measure:
-    if net.output_units == "categorical":
-        return measures.log_loss(lambda p: network_of(p).last_field, first_hidden=0)
-    return measures.squared_error(lambda p: network_of(p).last_output, "loss", first_hidden=0)
+def _with_inputs(net: NetModel, tuning: FineTuning, run: Run) -> tuple[NetModel, Run]:
+    """Return the net with all that leads to its inputs, and the run over those."""
+    if not (net.rbms or net.dbm):
+        net = replace(net, gap_rbm=train_gap_rbm(run, net.gap_rbm, tuning.training.n_iter))
+    run = run.completed(net.complete)
+    if tuning.ramps and net.training.checkpoint is None:
+        net = _with_ramps(net, run)
+    if net.dbm or net.ramps:
+        run = run.mapped(net.extension(run.xp), len(net.parameters.weights[0]), run.rows.sparse)
+        run = run.cached(_CACHES_OF_EXTENDED_ROWS if net.dbm else 1)
+    return net, run.following(net.training)
+
+
+def _train(
+    net: NetModel,
+    task: Task,
+    plan: Plan,
+    assemble: Callable[[Parameters], Parameters] = lambda parameters: parameters,
+) -> NetModel:
+    def calibrate(parameters: Parameters, n_rows_seen: int) -> bool:
+        parameters.weights[-1] *= plan.factor
+        parameters.biases[-1] *= plan.factor
+        return plan.factor != 1
+
+    def build(parameters: Parameters, training: Training) -> NetModel:
+        return replace(net, parameters=assemble(parameters), training=training)
+
+    objective = task.objective(plan.start.pack(plan.run.xp), plan.run)
+    return run_epochs(objective, plan.schedule, plan.run, task.measure, build, calibrate)
+
+
+def _task(net: NetModel, tuning: FineTuning, run: Run) -> Task:
+    units, dropouts = net.units, tuning.dropouts(net)
+
+    def objective(parameters: Parameters, run: Run) -> Objective:
+        return Backpropagation(Network(run.xp, units, parameters), dropouts)
+
+    def fields(parameters: Parameters) -> Callable[[Array], Array]:
+        return Network(run.xp, units, parameters).last_field
+
+    if classifies := net.output_units in ("categorical", "bernoulli"):
+        measure = measures.log_loss(fields, first_hidden=0, units=units[-1])
+    else:
+        network_of = partial(Network, run.xp, units)
+        measure = measures.squared_error(
+            lambda p: network_of(p).last_output, "loss", first_hidden=0
+        )
+    return Task(objective, fields, units[-1], measure, calibrates=classifies)
+
+
+def _regress(net: NetModel, tuning: FineTuning, schedule: Schedule, run: Run) -> NetModel:
+    """Train a regressor: with a linear path if that alone is about as good as the net alone."""
+    task, units, path, growth = _task(net, tuning, run), net.hidden_units[0], None, np.ones(1)
+    if net.has_path:
+        start, path = without_path(net.parameters, units)
+    else:
+        plan = plan_training(task, net.parameters, schedule, run)
+        if plan.loss and net.training.checkpoint is None and has_room_for_path(net, run):
+            path, growth = ridge_path(run, rival_loss=plan.loss)
+            start = without_last_units(net.parameters)
+            start.weights[-1] = 0 * start.weights[-1]
+    if path is None:
+        return with_spread(_train(net, task, plan), run, plan, growth)
+    plan = plan_training(task, start, schedule, beyond(path, run))
+    assemble = partial(with_path, path=path, units=units)
+    return with_spread(_train(replace(net, has_path=True), task, plan, assemble), run, plan, growth)
 
 
 def _prepare_start(net: NetModel, schedule: Schedule, run: Run) -> None:
-    """Move the first parameters off the plateaus, but no further than the rate is bold."""
+    """Move the first parameters off the plateaus, but hardly at all for a tiny rate."""
     idle = not schedule.n_epochs or run.rows.n_rows < 10
     most_gain, hidden = 1.0 if idle else 1 + 2000 * schedule.learning_rate, net.units[:-1]
     if net.output_units:

@@ -1,12 +1,14 @@
 """Training one hidden layer: over the inputs, or over the inputs and a label."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
+from .._backend import Array
 from .._core.inference.anchors import Anchors
 from .._core.learning.contrastive import Contrastive
 from .._core.learning.hybrid import Hybrid, Terms
@@ -31,6 +33,7 @@ from .machines import (
     with_parameters,
 )
 from .run import Run, draw_seed, gather
+from .search import Plan, Task, plan_training
 
 _SPARSE_SHARE = 0.02
 _LOW_CONTRAST = 0.4
@@ -171,13 +174,23 @@ def train_label_rbm(
     schedule = rbm.training.schedule(
         run, rbm.n_components, hidden_units=rbm.hidden_units, generative=generative
     )
-    machine_of = partial(Machine, run.xp, model.units)
-    machine = machine_of(model.parameters.pack(run.xp))
-    objective = contrastive_objective(
-        model, machine, goal.gradient(run), rbm.sampling, schedule.batch_size, run
-    )
-    measure = measures.log_loss(lambda p: partial(label_scores, machine_of(p)), first_hidden=1)
-    return run_epochs(objective, schedule, run, measure, partial(with_parameters, model, run=run))
+
+    def objective(parameters: Parameters, run: Run) -> Contrastive:
+        machine = Machine(run.xp, model.units, parameters)
+        gradient = goal.gradient(run)
+        return contrastive_objective(
+            model, machine, gradient, rbm.sampling, schedule.batch_size, run
+        )
+
+    def scores(parameters: Parameters) -> Callable[[Array], Array]:
+        return partial(label_scores, Machine(run.xp, model.units, parameters))
+
+    task = Task(objective, scores, UNITS["categorical"], measures.log_loss(scores, first_hidden=1))
+    # The generative objective is for samples, of which the labels' loss says nothing.
+    search = Plan if generative else partial(plan_training, task)
+    start, rest, run, *_ = search(model.parameters, schedule, run)
+    build = partial(with_parameters, model, run=run)
+    return run_epochs(objective(start.pack(run.xp), run), rest, run, task.measure, build)
 
 
 def _input_deviations(rbm: RBMSettings, run: Run, generative: bool) -> float | np.ndarray:

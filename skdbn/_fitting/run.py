@@ -65,6 +65,7 @@ class Data:
             train.gaps,
             bool(validation and validation.gaps),
             train.labeled is not None,
+            train.y[train.index] if train.y is not None and train.y.ndim == 1 else None,
         )
 
 
@@ -81,6 +82,8 @@ class Run:
     gaps: bool = False
     validation_gaps: bool = False
     partly_labeled: bool = False
+    #: Each row's class, or -1 if it has none.
+    labels: np.ndarray | None = None
     #: What the model has had before this run.
     earlier: Training = field(default_factory=Training)
 

@@ -14,6 +14,7 @@ from .._core.model.belief_net import BeliefNet
 from .._core.model.classification import label_scores
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
+from .._core.model.units import UNITS
 from .._data.codec import Codec, Visible
 from .._data.columns import Columns
 from .._data.dataset import Dataset
@@ -26,6 +27,7 @@ from .epochs import Settings, run_epochs
 from .machines import Sampling, contrastive_objective, with_parameters
 from .rbms import LabelObjective
 from .run import Run
+from .search import Plan, Task, plan_training
 
 _CODEC_ROWS = 2048
 
@@ -81,7 +83,7 @@ def train_up_down(
     def states(X: Array) -> Array:
         return xp.copy(X) * factor
 
-    def seen_from_top(net: BeliefNet) -> Run:
+    def seen_from_top(net: BeliefNet, run: Run) -> Run:
         return run.mapped(lambda X: net.lift(states(X)), net.top.sizes[0])
 
     def scores(parameters: Parameters) -> Callable[[Array], Array]:
@@ -93,22 +95,30 @@ def train_up_down(
         return lambda X: net.reconstruct(states(X)) / factor
 
     def build(parameters: Parameters, training: Training) -> StackModel:
-        host, lifted = net_of(parameters), seen_from_top(net_of(parameters.map(xp.asarray)))
+        host, lifted = net_of(parameters), seen_from_top(net_of(parameters.map(xp.asarray)), run)
         tuned = with_parameters(top, host.top.parameters, top.training, lifted)
         top_rbm = _with_model(stack.generative[-1], tuned)
         up, down = ([*_directed(stack, machines), top_rbm] for machines in host[:2])
         return replace(stack, recognition=up, generative=down, up_down=training)
 
-    parameters = stack.belief_net(get_backend("cpu", np.dtype(run.codec.dtype))).join().pack(xp)
-    net, gradient = net_of(parameters), goal.gradient(run) if goal else Contrastive
-    top_objective = contrastive_objective(
-        top, net.top, gradient, sampling, schedule.batch_size, seen_from_top(net)
-    )
+    def objective(parameters: Parameters, run: Run) -> UpDown:
+        net, gradient = net_of(parameters).on(run.xp), goal.gradient(run) if goal else Contrastive
+        top_objective = contrastive_objective(
+            top, net.top, gradient, sampling, schedule.batch_size, seen_from_top(net, run)
+        )
+        return UpDown(net, parameters, top_objective, factor)
+
+    start = stack.belief_net(get_backend("cpu", np.dtype(run.codec.dtype))).join()
     if goal:
         measure = measures.log_loss(scores, first_hidden=1)
+        task = Task(objective, scores, UNITS["categorical"], measure, selects_inputs=False)
+        plan = plan_training(task, start, schedule, run)
     else:
         measure = measures.squared_error(reconstructions, "reconstruction_error", first_hidden=1)
-    return run_epochs(UpDown(net, parameters, top_objective, factor), schedule, run, measure, build)
+        plan = Plan(start, schedule, run)
+    return run_epochs(
+        objective(plan.start.pack(xp), plan.run), plan.schedule, plan.run, measure, build
+    )
 
 
 def _directed(stack: StackModel, machines: Sequence[Machine]) -> list[Layer]:

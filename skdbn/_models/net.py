@@ -9,10 +9,12 @@ import numpy as np
 from .._backend import Array, Backend
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
+from .._core.model.ramps import Ramps
 from .._core.model.units import UNITS, Units
 from .._data.codec import Codec
 from .._data.targets import RealTargets
 from .machine import Layer, MachineModel, after, backend_for, gap_model, layer_histories
+from .spread import MOST_LINEAR_INPUTS, Spread
 from .training import History, Training
 
 
@@ -35,6 +37,10 @@ class NetModel:
     gap_rbm: MachineModel | None = None
     targets: RealTargets | None = None
     training: Training = field(default_factory=Training)
+    ramps: Ramps | None = None
+    #: Whether the last units of the hidden layers carry a linear path.
+    has_path: bool = False
+    spread: Spread | None = None
 
     @property
     def units(self) -> list[Units]:
@@ -56,7 +62,7 @@ class NetModel:
     @property
     def width(self) -> int:
         """The most cells that a row takes up in any dense layer."""
-        return max(*self.sizes, len(self.parameters.weights[0]) if self.dbm else 0)
+        return max(*self.sizes, len(self.parameters.weights[0]) if self.dbm or self.ramps else 0)
 
     @property
     def input_model(self) -> MachineModel | None:
@@ -70,6 +76,8 @@ class NetModel:
 
     def extension(self, xp: Backend) -> Callable[[Array], Array]:
         """Return the function from complete states to the net's inputs."""
+        if self.ramps:
+            return self.ramps.extension(xp)
         if self.dbm is None or len(self.sizes) < 2:
             return lambda states: states
         dbm = self.dbm.model_
@@ -102,6 +110,25 @@ class NetModel:
             return network.xp.lib.concatenate(outputs, axis=1) if len(layers) > 1 else outputs[-1]
 
         return self.map(X, device, wanted)
+
+    def spread_inputs(self, xp: Backend, inputs: Array) -> Array:
+        """Return those of a block's inputs that the `spread` goes by."""
+        is_wide = inputs.shape[1] > MOST_LINEAR_INPUTS
+        return xp.zeros(inputs.shape[0], 0) if is_wide else xp.copy(inputs)
+
+    def fields_and_deviations(self, X: Any, device: str) -> list[np.ndarray]:
+        """Return a regressor's standardized predictions, and their deviations."""
+        if (spread := self.spread) is None:
+            raise ValueError("return_std needs a model that was fitted by skdbn 0.4 or later.")
+
+        def both(network: Network, inputs: Array) -> Array:
+            xp, fields = network.xp, network.last_field(inputs)
+            deviations = spread.deviations(
+                *map(xp.to_numpy, (self.spread_inputs(xp, inputs), fields))
+            )
+            return xp.lib.concatenate([fields, xp.asarray(deviations)], axis=1)
+
+        return np.hsplit(self.map(X, device, both), 2)
 
     def upward_weights(self) -> list[np.ndarray]:
         """Return the weights into each hidden layer from the one below."""

@@ -123,7 +123,6 @@ class DBMClassifier(Classifier[NetModel], Net):
     random_state: Seed = None
 
     _defaults = defaults.CLASSIFIER
-    _n_phases = 3
 
     def _fit(self, call: FitCall[NetModel]) -> NetModel:
         data = self._data(call, visible_of(self, DBMTransformer))

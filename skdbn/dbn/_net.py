@@ -10,6 +10,7 @@ from .._base.deep import Deep
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
 from .._fitting import defaults
+from .._fitting.defaults import Budget
 from .._fitting.nets import layers_of, new_net
 from .._fitting.run import Data
 from .._models.machine import Layer
@@ -20,7 +21,7 @@ from ._pretraining import pretrain, skips_pretraining, with_pretrainer
 class Net(Deep[NetModel]):
     """Pretrained layers under an output layer."""
 
-    _n_phases = 2
+    _n_phases = 6  # pretraining, up to four searches, and fine-tuning
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of the pretrainer even when it is None.
@@ -49,12 +50,10 @@ class Net(Deep[NetModel]):
 
 
 def pretrained_layers(
-    outer: Any, data: Data, top_units: str | None = None
+    outer: Any, data: Data, budget: Budget, top_units: str | None = None
 ) -> tuple[list[Layer], list[tuple[str, int]]]:
     """Return a net's RBMs, if it is to have any, and each hidden layer's units and size."""
-    rbms = (
-        [] if skips_pretraining(outer) else pretrain(outer, data, defaults.PRETRAINING, top_units)
-    )
+    rbms = [] if skips_pretraining(outer) else pretrain(outer, data, budget, top_units)
     layers = [(rbm.model_.upper_units[0], rbm.model_.sizes[0]) for rbm in rbms]
     layers = layers or [(outer.hidden_units, int(n)) for n in np.ravel(outer.hidden_layer_sizes)]
     return rbms, [*layers[:-1], (top_units or layers[-1][0], layers[-1][1])]
@@ -62,5 +61,5 @@ def pretrained_layers(
 
 def pretrained_net(outer: Any, data: Data, output_units: str, n_outputs: int) -> NetModel:
     """Return the pretrained layers under a random output layer."""
-    rbms, hidden = pretrained_layers(outer, data)
+    rbms, hidden = pretrained_layers(outer, data, defaults.predictor_pretraining(data.codec))
     return replace(new_net(data, layers_of(rbms), hidden, (output_units, n_outputs)), rbms=rbms)

@@ -93,7 +93,9 @@ class DBNAutoencoder(Net):
 
     def _fit(self, call: FitCall[NetModel]) -> NetModel:
         data = self._data(call, visible_of(self))
-        net = call.earlier or unrolled(data, *pretrained_layers(self, data, top_units="gaussian"))
+        net = call.earlier or unrolled(
+            data, *pretrained_layers(self, data, defaults.PRETRAINING, "gaussian")
+        )
         return fine_tune(net, FineTuning.of(self, self._defaults), data.run(held_out_share(self)))
 
     def inverse_transform(self, H: ArrayLike) -> Any:

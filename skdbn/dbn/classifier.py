@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
 from .._base.classifier import Classifier
 from .._base.declaration import estimator, parameter
 from .._base.estimator import FitCall, Seed
 from .._base.parameters import STACKED_UNITS
+from .._data.targets import Labels
 from .._fitting import defaults
 from .._fitting.nets import FineTuning, fine_tune
 from .._fitting.run import held_out_share
@@ -23,6 +25,10 @@ from ._pretraining import visible_of
 class DBNClassifier(Classifier[NetModel], Net):
     """Classifier that pretrains a stack of RBMs and fine-tunes it by backpropagation.
 
+    Unless ``visible_units='gaussian'``, each real column also enters as up to 16 ramps between
+    its quantiles, where there are 16 rows or more for each such column. ``n_iter='auto'``
+    calibrates the probabilities. As in ``MLPClassifier``, `y` may be a matrix of binary labels.
+
     Parameters
     ----------
     $parameters
@@ -31,8 +37,9 @@ class DBNClassifier(Classifier[NetModel], Net):
     ----------
     classes_ : ndarray of shape (n_classes,)
     coefs_ : list of ndarray of shape (n_inputs, n_outputs)
-        Each layer's weights, the first for scaled inputs. The last feeds a softmax,
-        also when there are two classes. They are averaged over the last updates.
+        Each layer's weights, the first for the output of `encode`. The last feeds a softmax,
+        also when there are two classes, or for a matrix of labels a logistic function each.
+        They are averaged over the last updates.
     intercepts_ : list of ndarray of shape (n_outputs,)
     rbms_ : list of BernoulliRBM or GaussianRBM
         The layers as pretraining left them; empty without pretraining.
@@ -87,9 +94,18 @@ class DBNClassifier(Classifier[NetModel], Net):
     def _fit(self, call: FitCall[NetModel]) -> NetModel:
         data = self._data(call, visible_of(self))
         labeled = self._with_labels(call, data, keeps_unlabeled=False)
-        net = call.earlier or pretrained_net(self, data, "categorical", len(self.classes_))
-        run = labeled.run(held_out_share(self))
-        return fine_tune(net, FineTuning.of(self, self._defaults), run)
+        units = "bernoulli" if np.ndim(labeled.train.y) == 2 else "categorical"  # type: ignore[arg-type]
+        net = call.earlier or pretrained_net(self, data, units, len(self.classes_))
+        tuning = FineTuning.of(self, self._defaults, ramps=self.visible_units != "gaussian")
+        return fine_tune(net, tuning, labeled.run(held_out_share(self)))
+
+    def _labels(self) -> Labels:
+        return Labels(self.classes_, multilabel=self._model.output_units == "bernoulli")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self._last_fields(X)

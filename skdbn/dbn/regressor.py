@@ -27,7 +27,10 @@ from ._pretraining import visible_of
 class DBNRegressor(RegressorMixin, Net):
     """Regressor that pretrains a stack of RBMs and fine-tunes it on the squared error.
 
-    There may be one target or many, at any scale: each is standardized.
+    There may be one target or many, at any scale: each is standardized. Real inputs get
+    ramps, as in :class:`DBNClassifier`. Where ``n_iter='auto'`` finds a ridge regression about as
+    good as the net, the last unit of each hidden layer carries that, and the others learn what it
+    leaves unexplained.
 
     Parameters
     ----------
@@ -36,7 +39,7 @@ class DBNRegressor(RegressorMixin, Net):
     Attributes
     ----------
     coefs_ : list of ndarray of shape (n_inputs, n_outputs)
-        Each layer's weights, from scaled inputs to standardized targets.
+        Each layer's weights, from the output of `encode` to standardized targets.
     intercepts_ : list of ndarray of shape (n_outputs,)
     rbms_ : list of BernoulliRBM or GaussianRBM
         The layers as pretraining left them; empty without pretraining.
@@ -92,7 +95,8 @@ class DBNRegressor(RegressorMixin, Net):
         labeled, targets = self._with_targets(call, data)
         net = call.earlier or pretrained_net(self, data, "gaussian", len(targets))
         run = labeled.run(held_out_share(self))
-        return fine_tune(replace(net, targets=targets), FineTuning.of(self, self._defaults), run)
+        tuning = FineTuning.of(self, self._defaults, ramps=self.visible_units != "gaussian")
+        return fine_tune(replace(net, targets=targets), tuning, run)
 
     def _with_targets(self, call: FitCall[NetModel], data: Data) -> tuple[Data, RealTargets]:
         """Return the labeled rows with their targets, and how those are standardized."""
@@ -108,20 +112,30 @@ class DBNRegressor(RegressorMixin, Net):
         states = targets.codec.training_states
         return replace(data, train=train, validation=validation, target_states=states), targets
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Return the targets, in the units and the shape in which they were given.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        return_std : bool, default=False
+            Also return how far each row's targets are expected to lie from their prediction.
 
         Returns
         -------
         y : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        std : ndarray of the same shape
+            Only with `return_std`. It is fitted to the errors on held-out rows, such that
+            ``y ± 1.645 * std`` holds 90 % of them; with a given `n_iter`, to those in training.
         """
-        standardized, targets = self._last_fields(X), self._model.targets
+        targets = (model := self.model_).targets
         assert targets is not None
-        return targets.undo(standardized)
+        if not return_std:
+            return targets.undo(self._last_fields(X))
+        fields, deviations = model.fields_and_deviations(self._read(X), self.device)
+        return targets.undo(fields), (deviations * targets.codec.scaling.scale).reshape(
+            -1, *targets.shape
+        )
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R² on the labeled rows.

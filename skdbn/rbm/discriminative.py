@@ -103,6 +103,7 @@ class DiscriminativeRBMClassifier(
     random_state: Seed = None
 
     _defaults = defaults.LABEL_RBM
+    _n_phases = 3  # two searches, and training
 
     def _fit(self, call: FitCall[LabeledMachineModel]) -> LabeledMachineModel:
         data = self._data(call, gather(Visible, self))

@@ -72,6 +72,8 @@ class Trainer:
 
     If the `rate` `decays`, it falls to zero over `horizon` rows. A horizon of None
     stands for online training, which a `checkpoint` lets go on without a seam.
+
+    `input_decay` shortens each input's weights by a fixed length, as the group lasso does.
     """
 
     def __init__(
@@ -84,11 +86,13 @@ class Trainer:
         decays: bool = False,
         horizon: int | None = None,
         weight_decay: float = 0.0,
+        input_decay: float = 0.0,
         average: bool = False,
     ) -> None:
         self.xp = xp = objective.xp
         self.objective = objective
         self.batch_size, self.weight_decay = batch_size, weight_decay
+        self.input_decay = input_decay
         self.rate, self.decays, self.horizon = rate, decays, horizon
         current = objective.parameters
         self.optimizer = optimizer(xp, len(current.flat))
@@ -154,10 +158,11 @@ class Trainer:
         rates, fullness = self._rates(starts), (stops - starts) / self.batch_size
         first = np.arange(len(starts)) // stride_steps * stride_steps
         travelled = np.concatenate([[0], np.cumsum(rates * fullness)])
-        shrink = -np.expm1(-self.weight_decay * (travelled[1:] - travelled[first]))
+        distance = travelled[1:] - travelled[first]
+        shrink = -np.expm1(-self.weight_decay * distance)
         blend = 1 - (starts[first] / stops) ** _AVERAGE_POWER
         scales = self.optimizer.scales(rates, fullness, self.optimizer_steps)
-        return np.column_stack([scales, shrink, blend])
+        return np.column_stack([scales, shrink, blend, self.input_decay * distance])
 
     def _run_stride(self, plan: Array, *block: Array) -> None:
         objective, step, current = self.objective, self._step, self.objective.parameters
@@ -169,9 +174,17 @@ class Trainer:
                 objective.take(step)
         if self.weight_decay:
             objective.shrink_weights(plan[-1, 2])
+        if self.input_decay:
+            _shorten_rows(current.weights[0], plan[-1, 4])
         objective.end_stride()
         self.optimizer.end_stride()
         if self.result is not current:
             self.result.flat -= current.flat  # in place, so that no new memory is touched
             self.result.flat *= 1 - plan[-1, 3]
             self.result.flat += current.flat
+
+
+def _shorten_rows(weights: Array, length: Array) -> None:
+    """Take `length` from the root mean square of each row, down to zero."""
+    sizes = ((weights * weights).mean(axis=1, keepdims=True) + 1e-12) ** 0.5
+    weights *= (1 - length / sizes).clip(min=0)
