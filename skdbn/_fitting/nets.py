@@ -27,7 +27,7 @@ from .run import Data, Run, gather
 from .search import Plan, Task, plan_training
 
 _LEAST_SPREAD = 0.4
-_QUANTILE_ROWS = 5000
+_QUANTILE_ROWS = _PRIOR_ROWS = 5000
 _CACHES_OF_EXTENDED_ROWS = 3  # inferring a DBM's second layer costs more than a net's epoch
 
 
@@ -132,9 +132,12 @@ def _train(
     assemble: Callable[[Parameters], Parameters] = lambda parameters: parameters,
 ) -> NetModel:
     def calibrate(parameters: Parameters, n_rows_seen: int) -> bool:
+        if plan.factor == 1 or task.prior is None:
+            return False
         parameters.weights[-1] *= plan.factor
         parameters.biases[-1] *= plan.factor
-        return plan.factor != 1
+        parameters.biases[-1] += plan.run.xp.asarray((1 - plan.factor) * task.prior)
+        return True
 
     def build(parameters: Parameters, training: Training) -> NetModel:
         return replace(net, parameters=assemble(parameters), training=training)
@@ -152,14 +155,13 @@ def _task(net: NetModel, tuning: FineTuning, run: Run) -> Task:
     def fields(parameters: Parameters) -> Callable[[Array], Array]:
         return Network(run.xp, units, parameters).last_field
 
-    if classifies := net.output_units in ("categorical", "bernoulli"):
-        measure = measures.log_loss(fields, first_hidden=0, units=units[-1])
-    else:
-        network_of = partial(Network, run.xp, units)
-        measure = measures.squared_error(
-            lambda p: network_of(p).last_output, "loss", first_hidden=0
-        )
-    return Task(objective, fields, units[-1], measure, calibrates=classifies)
+    if net.output_units in ("categorical", "bernoulli"):
+        some = run.rows.subset(_PRIOR_ROWS)
+        prior = units[-1].field_for(some.column_means()[1], some.n_rows).astype(np.float32)
+        return Task(objective, fields, units[-1], measures.log_loss(fields, 0, units[-1]), prior)
+    network_of = partial(Network, run.xp, units)
+    measure = measures.squared_error(lambda p: network_of(p).last_output, "loss", first_hidden=0)
+    return Task(objective, fields, units[-1], measure)
 
 
 def _regress(net: NetModel, tuning: FineTuning, schedule: Schedule, run: Run) -> NetModel:

@@ -36,7 +36,7 @@ from .run import Run, draw_seed, gather
 from .search import Plan, Task, plan_training
 
 _SPARSE_SHARE = 0.02
-_LOW_CONTRAST = 0.4
+_LOW_CONTRAST = 0.7
 _GAP_RBM_UNITS, _GAP_RBM_ROWS = 32, 2000
 
 

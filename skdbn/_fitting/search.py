@@ -41,8 +41,8 @@ class Task:
     predictor: Predictor
     outputs: Units
     measure: Measure
-    #: Whether the model can multiply those fields by a factor that calibrates them.
-    calibrates: bool = False
+    #: The fields of the labels' shares, if the model can move its own towards those or away.
+    prior: np.ndarray | None = None
     #: Whether its first weights may decay to zero for useless inputs.
     selects_inputs: bool = True
 
@@ -53,7 +53,7 @@ class Plan(NamedTuple):
     start: Parameters
     schedule: Schedule
     run: Run
-    #: The factor that calibrates the outputs' fields.
+    #: What multiplies the fields' distance from the prior, to calibrate them.
     factor: float = 1.0
     #: The mean loss on the held-out rows; None without a search.
     loss: float | None = None
@@ -125,8 +125,11 @@ def _folds(run: Run) -> list[_Fold]:
     if len(order) < _LEAST_ROWS:
         return []
     period = max(_N_FOLDS, len(order) // _MOST_HELD_OUT)
+    worth = len(order)
+    if run.labels is not None:  # rare classes need more rows to be judged
+        worth = min(worth, max(4 * (worth - int(np.bincount(run.labels[order]).max())), 1))
     folds = []
-    for first in range(min(math.ceil(_WANTED_HELD_OUT * period / len(order)), _N_FOLDS)):
+    for first in range(min(math.ceil(_WANTED_HELD_OUT * period / worth), _N_FOLDS)):
         held_out = np.sort(order[first::period])
         kept = np.delete(np.arange(run.rows.n_rows), held_out)
         rows = replace(run.rows.chosen(kept), xp=run.xp.spawn(4, first))
@@ -187,11 +190,12 @@ def _held_out_loss(
     xp = get_backend("cpu")
 
     def loss(factor: float) -> float:
-        losses = task.outputs.loss(xp, np.float32(factor) * fields, targets)
+        moved = fields if task.prior is None else task.prior + factor * (fields - task.prior)
+        losses = task.outputs.loss(xp, moved, targets)
         # Few rows say little, so a factor far from 1 has a price.
         return float(np.average(losses, weights=weights) + 2 * math.log(factor) ** 2 / len(losses))
 
-    if not task.calibrates:
+    if task.prior is None:
         return loss(1), 1.0
     found = minimize_scalar(lambda x: loss(2**x), bounds=(-4, 1), options={"xatol": 0.05})
     return found.fun, 2**found.x

@@ -29,7 +29,7 @@ class BernoulliRBM(RBM):
     Weights from elsewhere can be assigned to the `components_` and intercepts of a new one.
 
     Grey values are used as they are, with one exception under ``sampler='auto'``: if their
-    variance is under 0.4 of that of binary columns with the same means, each update
+    variance is under 0.7 of that of binary columns with the same means, each update
     draws zeros and ones from them.
 
     Parameters
