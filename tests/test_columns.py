@@ -14,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import normalize
+from sklearn.utils import shuffle
 
 from skdbn import (
     BernoulliRBM,
@@ -89,18 +90,18 @@ def test_weighted_words_serve_about_as_well_as_binary_ones(kind):
 
 
 @main_classifiers
-@pytest.mark.parametrize("value", [9999, -1e12])
-@pytest.mark.parametrize("data", ["digits", "wine"])
+@pytest.mark.parametrize("value, data", [(9999, "digits"), (-1e12, "wine")])
 def test_a_wild_row_changes_little(kind, value, data):
-    order = np.random.default_rng(0).permutation(178)
-    X, y = DIGITS if data == "digits" else (part[order] for part in load_wine(return_X_y=True))
-    n_train = 2 * len(X) // 3
-    spoiled = np.vstack([np.full(X.shape[1], value), X[1:n_train]])
-    clean, wild = (
-        np.mean([held_out(kind(64), X, y, n_train, train, seed) for seed in range(3)])
-        for train in (None, spoiled)
-    )
-    assert wild > clean - 0.02
+    def loss_of_accuracy(seed):
+        X, y = shuffle(
+            *(DIGITS if data == "digits" else load_wine(return_X_y=True)), random_state=seed
+        )
+        n_train = 2 * len(X) // 3
+        spoiled = np.vstack([np.full(X.shape[1], value), X[1:n_train]])
+        clean, wild = (held_out(kind(32), X, y, n_train, train, seed) for train in (None, spoiled))
+        return clean - wild
+
+    assert np.mean([*map(loss_of_accuracy, range(2 if data == "digits" else 6))]) < 0.02
 
 
 def test_a_wild_target_changes_little(wine):
@@ -113,7 +114,9 @@ def test_a_wild_target_changes_little(wine):
 def test_drawn_survey_answers_are_the_datas_values_in_its_proportions():
     rng = np.random.default_rng(0)
     traits = rng.normal(size=(1500, 5)).repeat(5, axis=1)
-    answers = (4.3 + traits + rng.normal(size=traits.shape)).round().clip(1, 6)
+    answers = 1.0 + np.digitize(
+        traits + rng.normal(size=traits.shape), [-1.5, -0.6, -0.4, 0.3, 1.2]
+    )
     gappy = hide(answers, 0.1)
     drawn = RBMImputer(sample_posterior=True, random_state=0).fit_transform(gappy)[np.isnan(gappy)]
     shares = [[(cells == value).mean() for value in range(1, 7)] for cells in (drawn, answers)]

@@ -86,10 +86,7 @@ class Rows:
 
     def sample(self, size: int) -> Self:
         """Return the `subset`, cached."""
-        subset = self.subset(size)
-        if subset is self or not self.resident:
-            return subset.cached()
-        return replace(subset, load=lambda numbers: subset.take(numbers), resident=False).cached()
+        return self.subset(size).cached()
 
     def subset(self, size: int) -> Self:
         """Return at most `size` rows that stand for all, always the same ones."""

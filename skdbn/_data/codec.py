@@ -17,7 +17,7 @@ from .column_kinds import choose_column_types, choose_visible_units, first_non_c
 from .columns import Columns
 from .dataset import Dataset, clipped, dense, has_gaps, precision, rows_of
 from .frames import as_table, columns_of, has_objects
-from .levels import MOST_LEVELS, count_ties, find_levels, known_cells_of, nearest_levels
+from .levels import MOST_LEVELS, as_levels, count_ties, find_levels, known_cells_of
 from .mixed_scaling import MixedScaling
 from .profile import FEW_ROWS, WILD_WIDTHS, Profile
 from .scaling import Scaling, with_new_columns
@@ -26,7 +26,7 @@ from .table import OnUnknown, warn_if_mostly_unknown
 
 Compute = Callable[[Backend, Array], Array]
 _FULL_SPEED_SIDE = 256  # of a matrix in a product
-_LEAST_VARIANCE = 1e-3
+_LEAST_VARIANCE, _CONSTANT_VARIANCE = 1e-3, 0.25
 
 
 @dataclass(frozen=True)
@@ -236,13 +236,14 @@ class Codec:
         """The floor under each Gaussian unit's variance.
 
         In a mixed layer ties raise it, or a column of ratings would become a row of spikes.
+        A constant column is to leave room for the values that a stream may bring.
         """
         floors = np.full(self.n_real, _LEAST_VARIANCE)
         if self.ties is not None:
             ties, pairs = self.ties[:, self.unit_columns[: self.n_real]]
             floors = np.sqrt(ties / pairs.clip(min=1)).clip(floors, 0.5)
         is_constant = np.broadcast_to(self.scaling.scale, self.n_units)[: self.n_real] == 0
-        return np.where(is_constant, 1, floors)
+        return np.where(is_constant, _CONSTANT_VARIANCE, floors)
 
     @property
     def empty_columns(self) -> np.ndarray:
@@ -341,7 +342,7 @@ class Codec:
         """Undo the scaling of a block of states, whether `drawn` or means. It is spent."""
         rows = self.scaling.undo(states, dtype or states.dtype, drawn)
         for column, levels in self.levels.items() if drawn else ():
-            rows[:, column] = nearest_levels(rows[:, column], levels)
+            rows[:, column] = as_levels(rows[:, column], levels)
         return rows
 
     def decoded(self, rows: np.ndarray, drawn: bool) -> Any:

@@ -1,6 +1,7 @@
-"""Columns of a few whole numbers, such as ratings, whose draws must be among those numbers."""
+"""Columns of a few values, such as ratings, whose draws must be among those values."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from .dataset import Dataset, dense
 from .profile import FEW_ROWS, some_rows
@@ -33,7 +34,8 @@ def find_levels(data: Dataset, columns: np.ndarray) -> dict[int, np.ndarray]:
     return levels
 
 
-def nearest_levels(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Return the level nearest to each draw."""
-    values = levels[0]
-    return values[np.searchsorted((values[1:] + values[:-1]) / 2, draws)]
+def as_levels(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Cut Gaussian draws into levels, so that over all rows each level has its share."""
+    values, shares = levels[0], levels[1] / levels[1].sum()
+    deviation = np.sqrt(shares @ (values - shares @ values) ** 2)
+    return values[np.searchsorted(shares @ values + deviation * ndtri(shares.cumsum()[:-1]), draws)]

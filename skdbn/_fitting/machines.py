@@ -50,7 +50,9 @@ class Sampling:
         if self.sampler == "pcd":
             return Persistent(machine, states, self.n_gibbs_steps)
         if self.sampler == "pt":
-            return Tempered(machine, states, self.n_gibbs_steps, anchors.bases(machine))
+            return Tempered(
+                machine, states, self.n_gibbs_steps, anchors.settled(machine).bases(machine)
+            )
         # Drawn gaps in real columns can run off with the model to where no chain follows.
         restart_share = _RESTART_SHARE if gaps and machine.parameters.log_scales else 0
         return Jumping(machine, states, self.n_gibbs_steps, restart_share)

@@ -152,6 +152,7 @@ class Density:
         anchors, codec, init = self.model.anchors, self.model.state_codec, request.init
         machine = self.model.machine(xp := get_backend(self.device, np.float32, (request.seed,)))
         exact = init is None and _is_enumerable(machine)
+        anchors = anchors.settled(machine.on(xp.spawn())) if init is None and not exact else anchors
         starts = (
             Starts.exhaustive(machine) if exact else Starts(machine, anchors.carried(machine), 0)
         )

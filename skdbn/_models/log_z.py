@@ -95,6 +95,7 @@ class Annealing:
         machine = self._on_device(host, np.float32, seed if request.seed is None else request.seed)
         n_chains = request.n_chains
         n_chains = int(np.clip(32_000 // n_units, 64, 1000) if n_chains == "auto" else n_chains)
+        anchors = anchors.settled(machine)
         starts = anchors.carried(machine)
         if request == LogZRequest() and (estimate := self._from_last(machine, starts)):
             return self._keep(host, estimate), False

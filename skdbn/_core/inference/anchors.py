@@ -16,7 +16,7 @@ from .tempering import base_fields, cluster_means
 N_ROWS = 512
 #: An anchor is the mean of this many rows' states, so that a saved model gives no row away.
 GROUP_SIZE = 8
-_GAP_STEPS = 20
+_GAP_STEPS, _SETTLING_SWEEPS = 20, 2
 _MEAN_ROWS = 100_000
 
 
@@ -75,6 +75,18 @@ class Anchors:
             means = _group_means(self.states)
         both = means if earlier is None else np.concatenate([means, earlier])
         return replace(self, states=both[: N_ROWS // GROUP_SIZE])
+
+    def settled(self, machine: Machine) -> Self:
+        """Return samples of the machine that start at the anchors, whose means blur the modes."""
+        assert self.states is not None
+        if len(self.states) >= N_ROWS:
+            return self
+        n_rows = GROUP_SIZE * len(self.states)
+        states = machine.with_carried(machine.new_states(n_rows), self.carried(machine, n_rows))
+        for _ in range(_SETTLING_SWEEPS):
+            machine.sweep(states)
+        drawn = [machine.xp.to_numpy(states[layer]) for layer in self.layers(machine)]
+        return replace(self, states=np.hstack(drawn))
 
     def _by_layer(self, machine: Machine) -> dict[int, np.ndarray]:
         assert self.states is not None

@@ -10,7 +10,6 @@ from ..model.units import Categorical
 
 _N_CLUSTERS = 8
 _N_OVERALL_BASES = 4
-_PRIOR_ANCHORS = 1 / 8
 
 
 def base_fields(machine: Machine, means: Sequence[np.ndarray], n_rows: float) -> list[Array]:
@@ -39,8 +38,8 @@ def cluster_means(
     clustered = []
     for layer, mean in zip(machine.even, means, strict=True):
         state = states[layer] if layer in machine.carried else machine.mean(layer, states)
-        totals = members @ xp.to_numpy(state) + _PRIOR_ANCHORS * mean
-        clusters = totals / (members.sum(axis=1, keepdims=True) + _PRIOR_ANCHORS)
+        totals = members @ xp.to_numpy(state) + mean
+        clusters = totals / (members.sum(axis=1, keepdims=True) + 1)
         clustered.append(np.vstack([*[mean] * _N_OVERALL_BASES, clusters]))
     return clustered
 
