@@ -6,7 +6,6 @@ from collections import defaultdict
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 
 from skdbn import RBMImputer

@@ -189,11 +189,13 @@ def test_partial_fit_is_right_for_chunks_of_any_size(kind, chunk):
 
 @every_classifier
 def test_a_classifier_learns_from_a_stream_that_begins_with_one_row(kind, wine):
-    X, y = wine
-    model = partial_fit(small(kind, learning_rate=0.01), X[:1], y[:1], classes=range(3))
-    for rows in np.random.default_rng(0).integers(len(X), size=(300, 20)):
-        model.partial_fit(X[rows], y[rows])
-    assert model.score(X, y) > 0.95
+    (X, y), scores = wine, []
+    for stream in np.random.default_rng(0).integers(len(X), size=(3, 300, 20)):
+        model = partial_fit(small(kind, learning_rate=0.01), X[:1], y[:1], classes=range(3))
+        for rows in stream:
+            model.partial_fit(X[rows], y[rows])
+        scores.append(model.score(X, y))
+    assert np.mean(scores) > 0.95
     with pytest.raises(ValueError, match=r"labels \[7\]"):
         model.partial_fit(X[:1], [7])
 

@@ -224,6 +224,8 @@ def _has_collapsed(
         if probe.n_rows < FEW_ROWS:
             return True
     loss, chance = next(iter(record.best_metrics.values())), measure.chance(probe)
+    if not chance:  # rows that are all alike leave nothing to learn
+        return False
     leeway = 10 if trainer.optimizer_steps >= 10 else 1000  # first steps may overshoot
     return loss > leeway * (chance + 0.1) or (1e-6 < 0.95 * chance < loss and is_saturated())
 

@@ -177,6 +177,8 @@ def _regress(net: NetModel, tuning: FineTuning, schedule: Schedule, run: Run) ->
             start.weights[-1] = 0 * start.weights[-1]
     if path is None:
         return with_spread(_train(net, task, plan), run, plan, growth)
+    if not net.has_path:  # little is left to learn, and long training would bend the trend
+        schedule = schedule._replace(n_epochs=schedule.n_epochs // 5)
     plan = plan_training(task, start, schedule, beyond(path, run))
     assemble = partial(with_path, path=path, units=units)
     return with_spread(_train(replace(net, has_path=True), task, plan, assemble), run, plan, growth)

@@ -101,8 +101,7 @@ def _first_parameters(rbm: RBMSettings, run: Run, anchors: Anchors) -> Parameter
         variance, deviation = min(max(n_inputs / 40, 0.05), 0.5), 0.45 / math.sqrt(n_inputs)
     variances, learned = np.ones(n_inputs), run.codec.least_variances.clip(min=variance)
     variances[: len(learned)] = learned if rbm.variance == "learn" else rbm.variance
-    varies = (run.codec.scaling.scale > 0)[:, None]  # a constant column is to add no noise
-    parameters = random_layer(rbm, run, anchors, [min(deviation, rbm.most_deviation) * varies], 0)
+    parameters = random_layer(rbm, run, anchors, [min(deviation, rbm.most_deviation)], 0)
     return with_variances(parameters, anchors.means[0], variances)
 
 
