@@ -25,6 +25,8 @@ class MachineEstimator[Model: MachineModel](Estimator[Model]):
         self._store_training(model.training)
         for log_scale in model.parameters.log_scales:
             self.variances_ = np.exp(2 * log_scale[: model.codec.n_real])
+        if hasattr(self, "covariance"):
+            self.whitening_ = next(iter(model.parameters.whitening), None)
         if not hasattr(self, "random_state_"):
             self.random_state_ = np.random.RandomState(model.seed)
         return replace(model, parameters=Parameters([], []))
@@ -35,6 +37,8 @@ class MachineEstimator[Model: MachineModel](Estimator[Model]):
             deviations = np.ones(rest.codec.n_units)
             deviations[: len(self.variances_)] = np.sqrt(self.variances_)
             parameters.log_scales = [np.log(deviations)]
+        if (whitening := getattr(self, "whitening_", None)) is not None:
+            parameters.whitening = [whitening, np.linalg.inv(whitening)]
         n_steps = getattr(self, "n_mean_field_steps", 0)
         return replace(rest, parameters=parameters, n_mean_field_steps=n_steps)
 

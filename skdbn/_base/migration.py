@@ -24,10 +24,12 @@ from .._models.training import Training
 Saved = dict[str, Any]
 
 
-def from_format_2(saved: Saved) -> Saved:
+def from_format_2(saved: Saved, estimator: str) -> Saved:
     """Return an estimator's attributes in today's form. Its inner estimators already have it."""
     if "visible_units" in saved:
         saved.setdefault("column_types", None)  # format 1 had no such parameter
+    if estimator in ("GaussianRBM", "MixedRBM", "RBMImputer"):
+        saved |= {"covariance": "diagonal"} | ({"whitening_": None} if "_state" in saved else {})
     if saved.get("sampler") == "pcd":  # its chains jumped
         saved["sampler"] = "auto"
     if (state := saved.pop("_state", None)) is None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._backend import is_device
+from .._data.codec import MOST_CORRELATED
 from .._data.mixed_scaling import COLUMN_TYPES
 from .._data.table import MOST_CATEGORIES
 from .rules import (
@@ -58,6 +59,7 @@ ARCHITECTURE = (
     "column_types",
     "hidden_units",
     "variance",
+    "covariance",
     "input_range",
 )
 
@@ -106,6 +108,13 @@ PARAMETERS = {
         options("learn") | POSITIVE,
         """Variance of each Gaussian unit given the hidden layer, as a share of its
         column's variance. 'learn' fits one for each column, no lower than 0.001.""",
+    ),
+    "covariance": Parameter(
+        options("auto", "diagonal"),
+        f"""'auto' models the correlations of up to {MOST_CORRELATED} real columns directly, and so
+        starts from one Gaussian with a full covariance. It needs binary hidden units, learned
+        variances and a first call of `fit`. Otherwise the columns are independent given the hidden
+        layer, whose features then carry all their correlations.""",
     ),
     "sampler": Parameter(
         options("auto", "cd", "pcd", "pt"),

@@ -80,7 +80,7 @@ def from_saved(saved: dict[str, Any], estimator: str) -> dict[str, Any]:
             f"reads formats up to {FORMAT_VERSION}. Upgrade skdbn to open it."
         )
     if version <= 2:
-        return from_format_2(attributes)
+        return from_format_2(attributes, estimator)
     if "_model" in attributes:
         attributes["_model"] = _from_plain(attributes["_model"])
     return attributes

@@ -25,6 +25,7 @@ from .statistics import Statistics
 from .table import OnUnknown, warn_if_mostly_unknown
 
 Compute = Callable[[Backend, Array], Array]
+MOST_CORRELATED = 128
 _FULL_SPEED_SIDE = 256  # of a matrix in a product
 _LEAST_VARIANCE, _CONSTANT_VARIANCE = 1e-3, 0.25
 
@@ -232,6 +233,11 @@ class Codec:
         return self.n_units if self.kind == "gaussian" else 0
 
     @property
+    def gap_cells(self) -> int:
+        """The room that a row with gaps may need: a covariance of its Gaussian units."""
+        return self.n_units + (self.n_real**2 // 4 if self.n_real <= MOST_CORRELATED else 0)
+
+    @property
     def least_variances(self) -> np.ndarray:
         """The floor under each Gaussian unit's variance.
 
@@ -324,7 +330,7 @@ class Codec:
             if not gaps:
                 return result
             incomplete = np.flatnonzero(np.isnan(states.sum(axis=1)))
-            for part in xp.row_blocks(len(incomplete), max(width, self.n_units)):
+            for part in xp.row_blocks(len(incomplete), max(width, self.gap_cells)):
                 numbers = incomplete[part]
                 result[xp.indices(numbers)] = with_gaps(xp, xp.asarray(dense(states[numbers])))
             return result

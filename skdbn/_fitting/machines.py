@@ -13,6 +13,7 @@ from .._core.learning.chains import Chains, Jumping, Persistent, Restarted, Temp
 from .._core.learning.contrastive import Contrastive, GradientOptions, room_to_sweep
 from .._core.learning.coupled import Coupled
 from .._core.learning.scaled import Scaled
+from .._core.learning.whitened import Whitened
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
 from .._models.log_z import KnownLogZ
@@ -68,6 +69,9 @@ def anchors_of(run: Run, earlier: MachineModel | None) -> Anchors:
 
 def gradient_for(model: MachineModel, learns_variances: bool = True) -> Gradient:
     """Return the likelihood gradient that covers all of a model's parameters."""
+    if model.parameters.whitening:
+        floors = model.codec.least_variances
+        return partial(Whitened, least_variances=floors, shrinkage=model.shrinkage)
     if model.parameters.log_scales:
         floors = model.codec.least_variances if learns_variances else np.zeros(0)
         return partial(Scaled, least_variances=floors)

@@ -112,7 +112,7 @@ def _variance(probe: Rows, gaps: bool) -> float:
     xp, mean = probe.xp, probe.xp.asarray(known_means(probe, gaps)[-1])
 
     def squared_distance(*batch: Array) -> Array:
-        distances, free = known_cells(xp, targets_of(xp, batch) - mean)
+        distances, free, _ = known_cells(xp, targets_of(xp, batch) - mean)
         return (distances**2).sum(axis=1) / (1 - free).sum(axis=1).clip(min=1)
 
     return probe.mean(squared_distance)

@@ -11,6 +11,7 @@ import numpy as np
 from .._backend import Array
 from .._core.inference.anchors import Anchors
 from .._core.learning.contrastive import Contrastive
+from .._core.learning.covariance import as_gaussian, estimate_gaussian
 from .._core.learning.hybrid import Hybrid, Terms
 from .._core.learning.machine_starts import random_rbm, with_variances
 from .._core.learning.sparse_data import SparseData
@@ -18,10 +19,13 @@ from .._core.model.classification import label_scores
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
 from .._core.model.units import UNITS
+from .._data.codec import MOST_CORRELATED
+from .._data.profile import FEW_ROWS
 from .._models.machine import LabeledMachineModel, MachineModel
 from .._models.training import Training
 from . import defaults, measures
 from .defaults import Defaults
+from .density_search import searched_schedule
 from .epochs import Settings, run_epochs
 from .machines import (
     Gradient,
@@ -35,6 +39,7 @@ from .machines import (
 from .run import Run, draw_seed, gather
 from .search import Plan, Task, plan_training
 
+_COVARIANCE_ROWS = {False: 50_000, True: 2000}  # by whether there are gaps
 _SPARSE_SHARE = 0.02
 _LOW_CONTRAST = 0.7
 _GAP_RBM_UNITS, _GAP_RBM_ROWS = 32, 2000
@@ -49,6 +54,9 @@ class RBMSettings:
     n_components: int
     hidden_units: str = "bernoulli"
     variance: float | str = "learn"
+    covariance: str = "diagonal"
+    #: Whether ``n_iter='auto'`` is found from held-out rows.
+    searches: bool = False
     #: A limit on the deviation of the first weights.
     most_deviation: float = math.inf
 
@@ -62,17 +70,52 @@ class RBMSettings:
 def train_rbm(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> MachineModel:
     """Train an RBM over the inputs, going on from an `earlier` one if there is one."""
     run = run.following(earlier.training if earlier else Training())
-    anchors = anchors_of(run, earlier)
-    start = earlier.parameters if earlier else _first_parameters(rbm, run, anchors)
-    model = MachineModel(run.codec, [rbm.hidden_units], start, anchors, run.seed)
+    model = _first_model(rbm, run, earlier)
     schedule = rbm.training.schedule(
-        run, rbm.n_components, hidden_units=rbm.hidden_units, means=anchors.means[0]
+        run, rbm.n_components, hidden_units=rbm.hidden_units, means=model.anchors.means[0]
     )
     draws_data = rbm.sampling.sampler == "auto" and _has_low_contrast(model)
     gradient = gradient_for(model, learns_variances=rbm.variance == "learn")
     if _is_nearly_all_zeros(run) and not (draws_data or rbm.sampling.sampler == "cd"):
         gradient = SparseData
+
+    def begin(fold: Run) -> tuple[MachineModel, Contrastive]:
+        own = _first_model(rbm, fold, None)
+        machine = Machine(fold.xp, own.units, own.parameters.pack(fold.xp))
+        gradient = gradient_for(own, learns_variances=rbm.variance == "learn")
+        parts = machine, gradient, rbm.sampling, schedule.batch_size, fold
+        return own, contrastive_objective(own, *parts)
+
+    if rbm.searches and earlier is None:
+        schedule = searched_schedule(begin, schedule, run)
     return train_density(model, gradient, rbm.sampling, schedule, run, draws_data)
+
+
+def _first_model(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> MachineModel:
+    anchors = anchors_of(run, earlier)
+    with_start = partial(
+        MachineModel, run.codec, [rbm.hidden_units], anchors=anchors, seed=run.seed
+    )
+    if earlier:
+        return with_start(earlier.parameters, shrinkage=earlier.shrinkage)
+    if not _is_correlated(rbm, run):
+        return with_start(_first_parameters(rbm, run, anchors))
+    n_real, deviation = run.codec.n_real, min(0.45 / math.sqrt(run.rows.width), rbm.most_deviation)
+    rows = run.rows.subset(_COVARIANCE_ROWS[run.gaps]).gathered(
+        lambda X: run.xp.copy(X)[:, :n_real]
+    )
+    mean, covariance, shrinkage = estimate_gaussian(rows, run.codec.least_variances, run.seed)
+    random = random_layer(rbm, run, anchors, [deviation], 0)
+    start = as_gaussian(random, mean, covariance, min(rbm.most_deviation / deviation, 2))
+    # Many rows can show correlations within clusters that the whole lacks.
+    return with_start(start, shrinkage=min(shrinkage, 20 * n_real / len(rows)))
+
+
+def _is_correlated(rbm: RBMSettings, run: Run) -> bool:
+    """Tell whether a new RBM is to model the correlations of its real units directly."""
+    learnable = rbm.variance == "learn" and rbm.hidden_units == "bernoulli" and not run.online
+    fits = 0 < run.codec.n_real <= MOST_CORRELATED and run.rows.n_rows >= FEW_ROWS
+    return rbm.covariance == "auto" and learnable and fits
 
 
 def _has_low_contrast(model: MachineModel) -> bool:

@@ -61,7 +61,9 @@ class Plan(NamedTuple):
     held_out: tuple[np.ndarray, np.ndarray] | None = None
 
 
-class _Fold(NamedTuple):
+class Fold(NamedTuple):
+    """Rows to train on, and the others with their numbers."""
+
     run: Run
     held_out: Rows
     numbers: np.ndarray | None
@@ -81,8 +83,7 @@ class _Trial(NamedTuple):
 def plan_training(task: Task, start: Parameters, schedule: Schedule, run: Run) -> Plan:
     """Search if `n_iter` is left to 'auto'; the `schedule` then has the most epochs allowed."""
     settings = schedule.settings
-    wanted = settings.n_iter == "auto" and schedule.n_epochs and not settings.early_stopping
-    if not (folds := _folds(run) if wanted and not run.online else []):
+    if not (folds := folds_for(schedule, run)):
         return Plan(start, schedule, run)
     best = _try(task, start, schedule, folds)
     overfits = best and 2 * len(best.losses) < schedule.n_epochs
@@ -114,10 +115,16 @@ def _after(earlier: Training, losses: list[float]) -> Training:
     return replace(earlier, n_epochs=earlier.n_epochs + len(losses), history=history)
 
 
-def _folds(run: Run) -> list[_Fold]:
-    """Hold out labeled rows, with each class in proportion; or take the user's validation rows."""
+def folds_for(schedule: Schedule, run: Run) -> list[Fold]:
+    """Hold out labeled rows, with each class in proportion; or take the user's validation rows.
+
+    There are no folds unless `n_iter` is left to a search.
+    """
+    settings = schedule.settings
+    if settings.n_iter != "auto" or settings.early_stopping or run.online or not schedule.n_epochs:
+        return []
     if run.validation:
-        return [_Fold(run, run.validation.sample(5 * _MOST_HELD_OUT), None)]
+        return [Fold(run, run.validation.sample(5 * _MOST_HELD_OUT), None)]
     order = np.random.default_rng(run.seed).permutation(run.rows.n_rows)
     if run.labels is not None:
         order = order[run.labels[order] >= 0]
@@ -133,11 +140,11 @@ def _folds(run: Run) -> list[_Fold]:
         held_out = np.sort(order[first::period])
         kept = np.delete(np.arange(run.rows.n_rows), held_out)
         rows = replace(run.rows.chosen(kept), xp=run.xp.spawn(4, first))
-        folds.append(_Fold(replace(run, rows=rows), run.rows.chosen(held_out).cached(), held_out))
+        folds.append(Fold(replace(run, rows=rows), run.rows.chosen(held_out).cached(), held_out))
     return folds
 
 
-def _try(task: Task, start: Parameters, schedule: Schedule, folds: list[_Fold]) -> _Trial | None:
+def _try(task: Task, start: Parameters, schedule: Schedule, folds: list[Fold]) -> _Trial | None:
     """Train all folds in step until their held-out loss stops falling; None after Ctrl-C."""
     first = folds[0].run
     runs = [

@@ -7,10 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._backend import Array, Backend, get_backend
-from .._core.inference.mean_field import MeanField, known_cells, log_marginal
+from .._core.inference.mean_field import (
+    MeanField,
+    conditioned,
+    known_cells,
+    log_marginal,
+    sum_out_gaps,
+)
 from .._core.inference.partition import LogPartition, count_states
 from .._core.inference.sampling import Starts, run_chains
-from .._core.model.machine import Clamp, Machine
+from .._core.model.clamp import Clamp
+from .._core.model.machine import Machine
 from .._data.blockwise import map_rows
 from .._data.codec import Codec
 from .._data.dataset import Dataset, dense, has_gaps, precision
@@ -100,17 +107,19 @@ class Density:
     def energies(self, X: Any, H: np.ndarray) -> np.ndarray:
         """Return an RBM's E(x, h) in the user's units, with the gaps summed out."""
         codec, machine = self.model.state_codec, self.model.machine(backend_for(X, self.device))
+        gap_cells = self.model.state_codec.gap_cells
 
         def compute(xp: Backend, rows: slice) -> Array:
             states = [xp.asarray(codec.scaling.apply(X[rows])), xp.asarray(H[rows])]
             if not has_gaps(X[rows]):
                 return machine.energy(states) + float(codec.log_jacobians.sum())
-            states[0], free = known_cells(xp, states[0])
-            summed = machine.units[0].log_normalizer(xp, machine.field(0, states)) * free
-            jacobian = (1 - free) @ xp.asarray(codec.log_jacobians)
-            return machine.energy(states) - summed.sum(axis=1) + jacobian
+            known = known_cells(xp, states[0])
+            states[0] = xp.copy(known.values)
+            summed = sum_out_gaps(machine, states, known)
+            jacobian = (1 - known.free) @ xp.asarray(codec.log_jacobians)
+            return machine.energy(states) - summed + jacobian
 
-        return map_rows(machine.xp, compute, len(H), max(machine.sizes))
+        return map_rows(machine.xp, compute, len(H), max(*machine.sizes, gap_cells))
 
     def scores(self, X: Any) -> np.ndarray:
         """Return each row's log-likelihood, or a lower bound on it."""
@@ -140,7 +149,7 @@ class Density:
             at_row, at_column = np.nonzero(np.isnan(rows))
             filled[incomplete[block][at_row], at_column] = guesses[at_row, at_column]
 
-        xp.map(fill, xp.row_blocks(len(incomplete), max(codec.n_units, *model.sizes)))
+        xp.map(fill, xp.row_blocks(len(incomplete), max(codec.gap_cells, *model.sizes)))
         return filled
 
     def sample(self, request: SampleRequest) -> Any:
@@ -163,6 +172,8 @@ class Density:
 
         def draw(xp: Backend, rows: slice) -> Array:
             local, clamps = machine.on(xp), request.clamps(xp, codec, rows)
+            if 0 in clamps:
+                clamps[0] = conditioned(local, clamps[0])
             states = starts.pick(local, rows.stop - rows.start, clamps)
             if init is not None:
                 local.sweep(states, local.even, clamps=clamps)
@@ -172,6 +183,8 @@ class Density:
             return states[0]
 
         width = max(4 * n_rungs * sum(machine.sizes), len(starts.candidates[0]))
+        if request.given is not None and machine.parameters.whitening:
+            width = max(width * codec.n_real // 8, n_rungs * codec.gap_cells)
         return map_rows(xp, draw, request.n_samples, width)
 
 

@@ -43,6 +43,8 @@ class MachineModel:
     n_mean_field_steps: int = 0
     training: Training = field(default_factory=Training)
     log_z: KnownLogZ = field(default_factory=KnownLogZ)
+    #: The share of the real units' correlations that training leaves out.
+    shrinkage: float = 0.0
 
     @property
     def units(self) -> list[Units]:

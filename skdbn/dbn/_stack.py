@@ -50,6 +50,8 @@ def layers_for(dbn: Any, run: Run, top_units: str | None = None) -> list[Any]:
             settings[name] = layer_values(name, settings[name], len(sizes))[layer]
         layer_seed = np.random.SeedSequence([run.seed, layer]).generate_state(1)[0]
         settings |= {"n_components": size, "random_state": int(layer_seed)}
+        if kind != "bernoulli":  # the layers above can use only what the features carry
+            settings["covariance"] = "diagonal"
         if top_units and layer == len(sizes) - 1:
             settings["hidden_units"] = top_units
         if layer and kind == "bernoulli":
@@ -99,7 +101,8 @@ def as_fitted(estimator: Any, model: MachineModel, budget: Budget) -> Any:
     """Copy an inner estimator, with its model and with what a `budget` made of 'auto'."""
     fitted = copy(estimator)
     fitted.model_ = model
-    if budget != defaults.UNLIMITED and fitted.n_iter == "auto":
+    would_search = isinstance(fitted, GaussianRBM | MixedRBM)
+    if (budget != defaults.UNLIMITED or would_search) and fitted.n_iter == "auto":
         fitted.n_iter, fitted.batch_size = fitted.n_iter_, fitted.batch_size_
     return fitted
 

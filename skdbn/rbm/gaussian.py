@@ -1,6 +1,6 @@
 """The RBM for real values."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 
 from .._base.declaration import estimator, parameter
 from .._base.estimator import FitCall, Seed
@@ -53,6 +53,7 @@ class GaussianRBM(RBM):
     weight_decay: float | str = 0.0
     hidden_units: str = "bernoulli"
     variance: float | str = "learn"
+    covariance: str = "auto"
     sampler: str = "auto"
     n_gibbs_steps: int = parameter(
         default=5, doc="Gibbs steps per update. Chains mix slowly once the variances are small."
@@ -71,8 +72,10 @@ class GaussianRBM(RBM):
     random_state: Seed = None
 
     _defaults = defaults.GAUSSIAN_RBM
+    _n_phases = 2  # the search, and training
 
     def _fit(self, call: FitCall[MachineModel]) -> MachineModel:
         data = self._data(call, Visible("gaussian"))
         run = data.run(held_out_share(self))
-        return train_rbm(RBMSettings.of(self, self._defaults), run, call.earlier)
+        settings = replace(RBMSettings.of(self, self._defaults), searches=True)
+        return train_rbm(settings, run, call.earlier)

@@ -98,6 +98,7 @@ class RBMImputer(DensityEstimator[MachineModel]):
     column_types: Mapping | Sequence | str | None = None
     hidden_units: str = "bernoulli"
     variance: float | str = "learn"
+    covariance: str = "auto"
     sampler: str = "cd"
     n_gibbs_steps: int = 1
     n_chains: int | str = "auto"

@@ -1,7 +1,7 @@
 """The RBM for tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 
 from .._base.declaration import estimator, parameter
 from .._base.estimator import FitCall, Seed
@@ -64,6 +64,7 @@ class MixedRBM(RBM):
     column_types: Mapping | Sequence | str | None = None
     hidden_units: str = "bernoulli"
     variance: float | str = "learn"
+    covariance: str = "auto"
     sampler: str = "auto"
     n_gibbs_steps: int = parameter(
         default=5, doc="Gibbs steps per update. Chains mix slowly once the variances are small."
@@ -82,11 +83,13 @@ class MixedRBM(RBM):
     random_state: Seed = None
 
     _defaults = defaults.GAUSSIAN_RBM
+    _n_phases = 2  # the search, and training
 
     def _fit(self, call: FitCall[MachineModel]) -> MachineModel:
         data = self._data(call, Visible("mixed", self.column_types))
         run = data.run(held_out_share(self))
-        return train_rbm(RBMSettings.of(self, self._defaults), run, call.earlier)
+        settings = replace(RBMSettings.of(self, self._defaults), searches=True)
+        return train_rbm(settings, run, call.earlier)
 
     def _store(self, model: MachineModel) -> MachineModel:
         self.column_types_, self.categories_, self.unit_columns_ = model.codec.layout()

@@ -126,7 +126,7 @@ def known_means(rows: Rows, gaps: bool) -> list[np.ndarray]:
     """Return `Rows.column_means` with the gaps left out; that of an empty column is NaN."""
     if not gaps:
         return rows.column_means()
-    totals, free, *targets = rows.averages(lambda X, *y: (*known_cells(rows.xp, X), *y))
+    totals, free, *targets = rows.averages(lambda X, *y: (*known_cells(rows.xp, X)[:2], *y))
     return [totals / np.where(free < 1 - 1e-6, 1 - free, np.nan), *targets]
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..._backend import Array
-from ..model.machine import Clamp, Machine
+from ..model.clamp import Clamp
+from ..model.machine import Machine
 from .mean_field import MeanField
 
 _HELD_OUT_PERIOD = 5
@@ -48,7 +49,7 @@ def held_out_error(
 
     Unlike the reconstruction error, it rises when a model overfits.
     """
-    values, gaps = visible if isinstance(visible, Clamp) else (visible, 0)
+    values, gaps = visible[:2] if isinstance(visible, Clamp) else (visible, 0)
     diagonals = np.arange(len(values))[:, None] + columns
     hidden = inference.machine.xp.asarray(diagonals % _HELD_OUT_PERIOD == 0) * (1 - gaps)
     brief = inference._replace(n_steps=_MEAN_FIELD_STEPS)

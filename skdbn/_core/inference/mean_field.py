@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._backend import Array, Backend
-from ..model.machine import Clamp, Machine, States
-from ..model.units import Categorical
+from ..model.clamp import Clamp
+from ..model.machine import Machine, States
+from ..model.units import Categorical, Gaussian
 
 
 def known_cells(xp: Backend, visible: Array) -> Clamp:
@@ -15,6 +16,35 @@ def known_cells(xp: Backend, visible: Array) -> Clamp:
     values, free = xp.copy(visible), xp.zeros(*visible.shape)
     xp.assign(free, xp.lib.isnan(values))
     return Clamp(xp.lib.where(free > 0, 0.0, values), free)
+
+
+def conditioned(machine: Machine, clamp: Clamp) -> Clamp:
+    """Return a clamp of the first layer that knows of its correlations."""
+    return clamp if clamp.conditional else machine.units[0].conditioned(machine.xp, clamp)
+
+
+def sum_out_gaps(machine: Machine, states: States, clamp: Clamp) -> Array:
+    """Put the gaps' means into `states`; return what their sum adds to minus the states' energy."""
+    xp, units, field = (
+        machine.xp,
+        machine.units[0].with_real(Gaussian()),
+        _field(machine, 0, states),
+    )
+    if conditional := (clamp := conditioned(machine, clamp)).conditional:
+        field[:, : conditional.slopes.shape[1]] = 0  # a Gaussian's entropy owes nothing to it
+    cells = (units.log_normalizer(xp, field, states[0]) - field * states[0]) * clamp.free
+    Clamp(clamp.values, clamp.free).apply(states[0])
+    total = cells.sum(axis=1) + units.energy(xp, states[0]) - units.energy(xp, clamp.values)
+    if conditional is None:
+        return total
+    machine.sweep(states, [0], sample=False, clamps={0: clamp})
+    return total + conditional.log_volumes
+
+
+def _field(machine: Machine, layer: int, states: States) -> Array:
+    if machine.couplings:  # a step for all units at once could lower the bound
+        return machine.xp.special.logit(states[layer].clip(1e-6, 1 - 1e-6))
+    return machine.field(layer, states)
 
 
 class MeanField(NamedTuple):
@@ -36,7 +66,9 @@ class MeanField(NamedTuple):
         for state, mean in zip(states[1:], self.means[1:], strict=True):
             state[...] = mean
         if gaps:
-            states[0][...] = visible.values + visible.free * self.means[0]
+            visible = conditioned(machine, visible)
+            states[0][...] = self.means[0]
+            visible.apply(states[0])
             order = [*machine.layers[1:], *list(machine.layers) * self.n_steps]
             machine.sweep(states, order, sample=False, clamps={0: visible})
             return states
@@ -47,26 +79,24 @@ class MeanField(NamedTuple):
 
     def draw(self, clamp: Clamp, n_sweeps: int, out: States | None = None) -> States:
         """Go on from the expected states by Gibbs sampling, and so draw the gaps."""
-        machine, states = self.machine, self.states(clamp, out)
+        machine = self.machine
+        states = self.states(clamp := conditioned(machine, clamp), out)
         machine.sweep(states, [*machine.layers[1:], 0] * n_sweeps, clamps={0: clamp})
         return states
 
     def bound(self, visible: Array | Clamp) -> Array:
         """Return each row's lower bound on ``log p(known cells) + log Z``."""
-        machine, xp, states = self.machine, self.machine.xp, list(self.states(visible))
-        gaps, total = isinstance(visible, Clamp), 0.0
-        for layer in machine.layers[0 if gaps else 1 :]:
-            units, state = machine.units[layer], states[layer]
-            if machine.couplings:  # a step for all units at once could lower the bound
-                field = xp.special.logit(state.clip(1e-6, 1 - 1e-6))
-            else:
-                field = machine.field(layer, states)
+        machine, xp, gaps = self.machine, self.machine.xp, isinstance(visible, Clamp)
+        states = list(self.states(visible := conditioned(machine, visible) if gaps else visible))
+        total = sum_out_gaps(machine, states, visible) if gaps else 0.0
+        for layer in machine.layers[1:]:
+            units, state, field = (
+                machine.units[layer],
+                states[layer],
+                _field(machine, layer, states),
+            )
             # Each unit's entropy less its expected energy, which replaces that of its mean.
             cells = units.log_normalizer(xp, field, state) - field * state
-            if layer == 0:
-                cells *= visible.free
-                visible.apply(state)
-                total -= units.energy(xp, visible.values)
             total += cells.sum(axis=1) + units.energy(xp, state)
         return total - machine.energy(states)
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..._backend import Array
-from ..model.machine import Clamp, Machine
+from ..model.clamp import Clamp
+from ..model.machine import Machine
 from ..model.units import Categorical
 from .partition import count_states, list_states
 from .tempering import Ladder
@@ -42,9 +43,21 @@ class Starts:
         for layer, clamp in clamps.items():
             choice += clamp.values @ self._fields[layer].T
             choice -= (1 - clamp.free) @ self._log_normalizers[layer].T
+            if clamp.conditional:
+                choice += self._of_free_units(clamp)
         Categorical().sample(machine.xp, choice, choice)
         picked = [state[choice.argmax(axis=1)] for state in self.candidates]
         return machine.with_carried(machine.new_states(n_rows), picked)
+
+    def _of_free_units(self, clamp: Clamp) -> Array:
+        """Return what integrating out the free correlated units adds to each log-likelihood."""
+        assert clamp.conditional
+        slopes, covariances, _ = clamp.conditional
+        real = slice(slopes.shape[1])
+        fields = self._fields[0][:, real].T
+        pulled = (clamp.values[:, None, real] @ slopes)[:, 0] @ fields
+        squares = ((covariances @ fields) * fields).sum(axis=1)
+        return pulled + squares / 2 - clamp.free[:, real] @ self._log_normalizers[0][:, real].T
 
 
 def run_chains(
@@ -63,7 +76,7 @@ def run_chains(
     ladder = Ladder(machine, bases, n_rows, n_rungs) if n_rungs > 1 else None
     if ladder:
         ladder.start(states)
-        rung_clamps = {key: Clamp(*map(ladder.on_every_rung, c)) for key, c in clamps.items()}
+        rung_clamps = {key: c.map(ladder.on_every_rung) for key, c in clamps.items()}
 
     def advance(count: int) -> None:
         for _ in range(count):

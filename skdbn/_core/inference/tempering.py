@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..._backend import Array
-from ..model.machine import Clamp, Machine, States
+from ..model.clamp import Clamp
+from ..model.machine import Machine, States
 from ..model.units import Categorical
 
 _N_CLUSTERS = 8
@@ -131,7 +132,7 @@ class Ladder:
 
     def on_every_rung(self, rows: Array) -> Array:
         """Repeat one row for each chain on all rungs."""
-        return self.xp.lib.tile(rows, (self.n_rungs, 1))
+        return self.xp.lib.concatenate([rows] * self.n_rungs)
 
     def step(self, clamps: Mapping[int, Clamp] | None = None) -> None:
         """Sweep all rungs, then offer neighboring rungs a trade of their states."""

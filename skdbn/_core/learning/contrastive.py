@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._backend import Array, Backend
 from ..inference.mean_field import MeanField, known_cells
+from ..model.clamp import Clamp
 from ..model.machine import Machine, States
 from ..model.parameters import Parameters
 from ..rows import Batch
@@ -111,8 +112,7 @@ class Contrastive(Objective):
         for layer, values in zip(machine.even, batch, strict=False):
             self.xp.assign(data[layer], values)
         if options.gaps:
-            inference = MeanField(machine, self.means, _GAP_MEAN_FIELD_STEPS)
-            inference.draw(known_cells(self.xp, data[0]), _GAP_SWEEPS, data)
+            self._with_drawn_gaps(known_cells(self.xp, data[0]), data)
         if options.draws_data:
             self.xp.assign(data[0], data[0] > self.xp.uniform(*data[0].shape))
         if options.n_mean_field_steps:
@@ -121,6 +121,10 @@ class Contrastive(Objective):
             for layer in self._hidden:
                 data[layer][...] = inferred[layer]
                 self._follow(layer, data[layer], _OFFSET_RATE / 10)
+
+    def _with_drawn_gaps(self, known: Clamp, out: States | None = None) -> Array:
+        inference = MeanField(self.machine, self.means, _GAP_MEAN_FIELD_STEPS)
+        return inference.draw(known, _GAP_SWEEPS, out)[0]
 
     def _negative_phase(self, batch: Batch, phases: Phases) -> None:
         """Sample the even layers from the model, and find the odd layers' means."""

@@ -18,7 +18,7 @@ class Step:
         self.xp, self.parameters = xp, parameters
         own = parameters.zeros(xp)
         self.weights, self.biases, self.log_scales = own.weights, own.biases, own.log_scales
-        self.couplings, self.flat = own.couplings, own.flat
+        self.couplings, self.whitening, self.flat = own.couplings, own.whitening, own.flat
 
     @property
     def arrays(self) -> list[Array]:

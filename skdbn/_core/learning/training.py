@@ -51,6 +51,10 @@ class Objective(ABC):
         """Get ready for the numbered steps. Strides with equal results do the same operations."""
         return None
 
+    def prepare_block(self, block: Batch) -> Batch:
+        """Return a stride's rows as `gradient` wants them; this may use the host."""
+        return block
+
     def end_stride(self) -> None:  # noqa: B027
         """Do upkeep that can wait for a few steps."""
 
@@ -116,7 +120,8 @@ class Trainer:
                 for stride, block in enumerate(rows.blocks(order, n_steps * self.batch_size)):
                     steps = plan[stride * n_steps : (stride + 1) * n_steps]
                     numbers = range(self.optimizer_steps, self.optimizer_steps + len(steps))
-                    run_stride(self.objective.prepare_stride(numbers))(steps, *block)
+                    rows_of_stride = self.objective.prepare_block(block)
+                    run_stride(self.objective.prepare_stride(numbers))(steps, *rows_of_stride)
                     self.optimizer_steps = numbers.stop
                     self.objective.constrain(self.objective.parameters)
             self.objective.constrain(self.result)

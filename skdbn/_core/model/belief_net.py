@@ -5,7 +5,8 @@ from itertools import count
 from typing import NamedTuple
 
 from ..._backend import Array, Backend
-from .machine import Clamp, Machine, States
+from .clamp import Clamp
+from .machine import Machine, States
 from .parameters import Parameters
 from .units import Units
 

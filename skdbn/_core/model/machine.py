@@ -1,26 +1,18 @@
 """An undirected model as a chain of layers, and the one sweep that updates them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from operator import itemgetter
+
+import numpy as np
 
 from ..._backend import Array, Backend
+from .clamp import Clamp
+from .correlated import Correlated
 from .parameters import Parameters
 from .units import Units
 
 #: One array of shape (n_rows, layer size) for each layer.
 States = Sequence[Array]
-
-
-class Clamp(NamedTuple):
-    """The cells of a layer that are held fixed."""
-
-    values: Array  # zero in the free cells
-    free: Array  # 1 in the free cells, 0 in the others
-
-    def apply(self, state: Array) -> None:
-        """Put the fixed cells back."""
-        state *= self.free
-        state += self.values
 
 
 class Machine:
@@ -37,6 +29,8 @@ class Machine:
     def __init__(self, xp: Backend, units: Sequence[Units], parameters: Parameters) -> None:
         self.xp = xp
         self.units = units
+        if parameters.whitening:
+            self.units = [units[0].with_real(Correlated(xp, *parameters.whitening)), *units[1:]]
         self.parameters = parameters
         self.weights = parameters.weights
         self.biases = parameters.biases
@@ -138,7 +132,7 @@ class Machine:
         for number, weights in enumerate(self.couplings[layer][:, :, None]):
             unit = slice(number, number + 1)
             field = state @ weights * self.beta + fields[:, unit]
-            self._update(layer, field, sample, clamp and Clamp(*(c[:, unit] for c in clamp)))
+            self._update(layer, field, sample, clamp and clamp.map(itemgetter(np.s_[:, unit])))
             state[:, unit] = field
 
     def coupling_energy(self, states: States) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from ..._backend import Array, Backend
+from .clamp import Clamp
 from .units import Units
 
 
@@ -84,6 +85,12 @@ class Mixed(Units):
 
     def energy(self, xp: Backend, state: Array) -> Array:
         return sum(units.energy(xp, state[:, part]) for units, part in self._parts)
+
+    def with_real(self, real: Units) -> Units:
+        return Mixed([(units.with_real(real), at.stop - at.start) for units, at in self._parts])
+
+    def conditioned(self, xp: Backend, clamp: Clamp) -> Clamp:
+        return self._parts[0][0].conditioned(xp, clamp)  # the Gaussian units come first
 
     def n_states(self, size: int) -> float:
         counts = [units.n_states(part.stop - part.start) for units, part in self._parts]

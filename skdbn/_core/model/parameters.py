@@ -22,16 +22,18 @@ class Parameters:
     log_scales: Sequence[Array] = ()
     #: The weights inside each layer, symmetric and with a zero diagonal; or none at all.
     couplings: Sequence[Array] = ()
+    #: For correlated Gaussian units in the first layer, their whitening and its inverse.
+    whitening: Sequence[Array] = ()
     flat: Array = None
 
     @property
     def arrays(self) -> list[Array]:
         """All arrays, in the order of `flat`."""
-        return [*self.weights, *self.biases, *self.log_scales, *self.couplings]
+        return [*self.weights, *self.biases, *self.log_scales, *self.couplings, *self.whitening]
 
     def map(self, convert: Callable[[Array], Array]) -> Self:
         """Return unpacked parameters with each array converted."""
-        groups = self.weights, self.biases, self.log_scales, self.couplings
+        groups = self.weights, self.biases, self.log_scales, self.couplings, self.whitening
         return type(self)(*([convert(array) for array in group] for group in groups))
 
     def viewing(self, flat: Array) -> Self:

@@ -10,6 +10,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from ..._backend import Array, Backend
+from .clamp import Clamp
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
@@ -48,6 +49,14 @@ class Units(ABC):
     def energy(self, xp: Backend, state: Array) -> Array:
         """Return the energy that each row has without any field."""
         return 0.0
+
+    def with_real(self, real: Units) -> Units:
+        """Return these units with others in place of the Gaussian ones."""
+        return self
+
+    def conditioned(self, xp: Backend, clamp: Clamp) -> Clamp:
+        """Add to a clamp how the free units depend on the fixed ones, if they do."""
+        return clamp
 
     def n_states(self, size: int) -> float:
         """Count the states of `size` units."""
@@ -124,6 +133,9 @@ class Gaussian(Units):
 
     def energy(self, xp: Backend, state: Array) -> Array:
         return 0.5 * (state * state).sum(axis=1)
+
+    def with_real(self, real: Units) -> Units:
+        return real
 
     def backpropagate(self, xp: Backend, error: Array, output: Array) -> None:
         """Leave the error, since the slope is 1."""
