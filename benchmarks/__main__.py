@@ -2,13 +2,34 @@
 
 import argparse
 
-from . import defaults, imputation, methods, papers, scale, speed, tables
+from . import (
+    defaults,
+    gaussian,
+    imputation,
+    methods,
+    papers,
+    scale,
+    speed,
+    synthetic,
+    tables,
+)
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     commands = parser.add_subparsers(required=True)
-    for module in (speed, methods, defaults, tables, papers, imputation, scale):
+    for module in (
+        speed,
+        methods,
+        defaults,
+        tables,
+        papers,
+        gaussian,
+        synthetic,
+        imputation,
+        ratings,
+        scale,
+    ):
         command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
         command.add_argument("names", nargs="*", help="what to run; by default, everything")
         command.add_argument("--device", default="cpu")

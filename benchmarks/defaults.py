@@ -11,8 +11,7 @@ from scipy.ndimage import shift
 from scipy.special import logsumexp
 from sklearn import datasets, neural_network
 from sklearn.linear_model import LogisticRegression
-from sklearn.mixture import GaussianMixture
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score, train_test_split
+from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
@@ -24,7 +23,6 @@ from skdbn import (
     DBMTransformer,
     DBNClassifier,
     DiscriminativeRBMClassifier,
-    GaussianRBM,
 )
 
 from .data import binary_split, grey, load, real_table
@@ -158,44 +156,6 @@ def likelihood(seed, **ours):
     yield "mnist, scikit-learn's 10 epochs", {"fit s": seconds}
 
 
-class MixtureByBIC(GaussianMixture):
-    def fit(self, X, y=None):
-        bics = [GaussianMixture(size, random_state=0).fit(X).bic(X) for size in range(1, 7)]
-        self.set_params(n_components=1 + int(np.argmin(bics)), random_state=0)
-        return super().fit(X)
-
-
-def gaussian(seed, **ours):
-    """Held-out log-density in nats."""
-    rng, angles = np.random.default_rng(0), np.arange(8) * np.pi / 4
-    centers = np.column_stack([np.cos(angles), np.sin(angles)])
-    train, test = centers[rng.integers(8, size=(2, 2000))] + rng.normal(0, 0.1, (2, 2000, 2))
-    rbm = GaussianRBM(**ours).fit(train)
-    to_test, to_samples = (((X[:, None] - centers) ** 2).sum(2) for X in (test, rbm.sample(2000)))
-    yield (
-        "ring",
-        {
-            "truth": (logsumexp(-to_test / 0.02, axis=1) - np.log(8 * 0.02 * np.pi)).mean(),
-            "GaussianRBM": rbm.score(test),
-            "% of samples in the rarest cluster": np.bincount(
-                to_samples.argmin(1), minlength=8
-            ).min()
-            / 20,
-        },
-    )
-    models = {
-        "one Gaussian": GaussianMixture(),
-        "mixture by BIC": MixtureByBIC(),
-        "GaussianRBM": rbm,
-    }
-    for name in ("iris", "wine", "breast_cancer"):
-        X, folds = table(name)[0], KFold(**FOLDS)
-        yield (
-            name,
-            {key: cross_val_score(model, X, cv=folds).mean() for key, model in models.items()},
-        )
-
-
 def penguins(seed, **ours):
     """Five-fold accuracy in percent on the raw table, with its text and its gaps."""
     X = real_table("penguins")
@@ -265,5 +225,5 @@ def report(suites, names, device, n_seeds):
 
 def run(names, device, n_seeds):
     classifiers = [tables, penguins, units, example, images, raw_pixels]
-    densities = [gaussian, likelihood, clusters, layers, ising]
+    densities = [likelihood, clusters, layers, ising]
     report([*classifiers, *densities, iris, importing], names, device, n_seeds)

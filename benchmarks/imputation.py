@@ -11,9 +11,11 @@ from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from skdbn import RBMImputer
 
 from .data import grey, load, real_table
+from .real_tables import MIXED, chosen_tables
 
-REPEATS = 5
-TABLES = ("penguins", "anes96", "fair")
+REPEATS = 2
+TABLES = ("penguins", "anes96", "fair", "breast_cancer")
+FOREST = "with random forests"
 
 
 def peers(seed):
@@ -22,7 +24,7 @@ def peers(seed):
         "SimpleImputer": SimpleImputer(),
         "KNNImputer": KNNImputer(),
         "IterativeImputer": IterativeImputer(random_state=seed),
-        "with random forests": IterativeImputer(forest, random_state=seed),
+        FOREST: IterativeImputer(forest, random_state=seed),
     }
 
 
@@ -55,12 +57,14 @@ def errors(filled, truth, hidden):
     return result
 
 
-def table(name, device, n_masks, contenders=peers):
-    truth, results = real_table(name), defaultdict(list)
+def table(truth, device, n_masks, forests):
+    results = defaultdict(list)
     for seed in range(n_masks):
         hidden = truth.notna() & (np.random.default_rng(seed).random(truth.shape) < 0.2)
         ours = RBMImputer(random_state=seed, device=device).set_output(transform="pandas")
-        for label, imputer in {"RBMImputer": ours, **contenders(seed)}.items():
+        for label, imputer in {"RBMImputer": ours, **peers(seed)}.items():
+            if label == FOREST and not forests:
+                continue
             start, gappy = time.perf_counter(), truth.mask(hidden)
             filled = (
                 ours.fit_transform(gappy) if imputer is ours else through_numbers(imputer, gappy)
@@ -88,9 +92,16 @@ def mnist(device):
 
 
 def run(names, device, n_masks):
+    """`names` may hold a half, tables, 'mnist', and 'forests' for the slowest peer."""
     warnings.filterwarnings("ignore", module="sklearn")
-    for name in names or [*TABLES, "mnist"]:
-        results = mnist(device) if name == "mnist" else table(name, device, n_masks)
+    tables = {table.name: table.complete_rows(6000) for table in chosen_tables(MIXED, names)}
+    tables |= {} if "tuning" in names else {name: real_table(name) for name in TABLES}
+    for name in [name for name in [*tables, "mnist"] if name in names] or tables:
+        results = (
+            mnist(device)
+            if name == "mnist"
+            else table(tables[name], device, n_masks, "forests" in names)
+        )
         for label, figures in results.items():
             print(
                 f"{name}, {label}:",

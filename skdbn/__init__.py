@@ -14,9 +14,11 @@ if TYPE_CHECKING:  # type checkers see these names and no others
     from .dbn.classifier import DBNClassifier as DBNClassifier
     from .dbn.generative_classifier import GenerativeDBNClassifier as GenerativeDBNClassifier
     from .dbn.regressor import DBNRegressor as DBNRegressor
+    from .dbn.stacked_autoencoder import StackedAutoencoder as StackedAutoencoder
     from .dbn.transformer import DBNTransformer as DBNTransformer
     from .model_selection import SemiSupervisedKFold as SemiSupervisedKFold
     from .rbm.bernoulli import BernoulliRBM as BernoulliRBM
+    from .rbm.convolutional import ConvolutionalRBM as ConvolutionalRBM
     from .rbm.discriminative import DiscriminativeRBMClassifier as DiscriminativeRBMClassifier
     from .rbm.gaussian import GaussianRBM as GaussianRBM
     from .rbm.imputer import RBMImputer as RBMImputer
@@ -25,6 +27,7 @@ else:  # each is imported on first use, so that a program pays only for its own 
     _MODULES = {
         "BernoulliRBM": ".rbm.bernoulli",
         "BoltzmannMachine": ".dbm.boltzmann_machine",
+        "ConvolutionalRBM": ".rbm.convolutional",
         "DBMClassifier": ".dbm.classifier",
         "DBMTransformer": ".dbm.transformer",
         "DBNAutoencoder": ".dbn.autoencoder",
@@ -38,6 +41,7 @@ else:  # each is imported on first use, so that a program pays only for its own 
         "MixedRBM": ".rbm.mixed",
         "RBMImputer": ".rbm.imputer",
         "SemiSupervisedKFold": ".model_selection",
+        "StackedAutoencoder": ".dbn.stacked_autoencoder",
     }
     __all__ = [*_MODULES]
 

@@ -61,6 +61,10 @@ class Backend(ABC):
         """Bring row numbers to the device."""
 
     @abstractmethod
+    def arange(self, stop: int) -> Array:
+        """Count from zero on the device."""
+
+    @abstractmethod
     def to_numpy(self, x: Array) -> np.ndarray:
         """Bring an array to the host. The result may share its memory."""
 
@@ -83,6 +87,10 @@ class Backend(ABC):
     @abstractmethod
     def assign(self, out: Array, x: Array) -> None:
         """Write `x`, which may be sparse, into `out`."""
+
+    @abstractmethod
+    def windows(self, x: Array, shape: tuple[int, int], steps: tuple[int, int]) -> Array:
+        """View each matrix of a stack as a grid of windows that lie `steps` apart."""
 
     @abstractmethod
     def cache_cells(self) -> int:

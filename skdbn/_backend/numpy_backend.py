@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 from scipy.sparse import issparse
 
@@ -58,6 +59,9 @@ class NumpyBackend(Backend):
     def indices(self, values: np.ndarray) -> Array:
         return values
 
+    def arange(self, stop: int) -> Array:
+        return np.arange(stop)
+
     def to_numpy(self, x: Array) -> np.ndarray:
         return x
 
@@ -84,6 +88,9 @@ class NumpyBackend(Backend):
 
     def assign(self, out: Array, x: Array) -> None:
         out[...] = x if isinstance(x, np.ndarray) else x.toarray()
+
+    def windows(self, x: Array, shape: tuple[int, int], steps: tuple[int, int]) -> Array:
+        return sliding_window_view(x, shape, (1, 2))[:, :: steps[0], :: steps[1]]
 
     def cache_cells(self) -> int:
         return 48_000_000

@@ -68,6 +68,9 @@ class TorchBackend(Backend):
     def indices(self, values: np.ndarray) -> Array:
         return self._upload(values, torch.int64)
 
+    def arange(self, stop: int) -> Array:
+        return torch.arange(stop, device=self.device)
+
     def to_numpy(self, x: Array) -> np.ndarray:
         return x.cpu().numpy()
 
@@ -82,6 +85,9 @@ class TorchBackend(Backend):
 
     def assign(self, out: Array, x: Array) -> None:
         out.copy_(x)
+
+    def windows(self, x: Array, shape: tuple[int, int], steps: tuple[int, int]) -> Array:
+        return x.unfold(1, shape[0], steps[0]).unfold(2, shape[1], steps[1])
 
     def cache_cells(self) -> int:
         if not self.on_gpu:

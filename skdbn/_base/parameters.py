@@ -61,6 +61,10 @@ ARCHITECTURE = (
     "variance",
     "covariance",
     "input_range",
+    "filter_size",
+    "pool_size",
+    "image_shape",
+    "n_channels",
 )
 
 PARAMETERS = {
@@ -169,10 +173,11 @@ PARAMETERS = {
         per_layer(NON_NEGATIVE), "The `learning_rate` of :class:`DBNTransformer`."
     ),
     "pretrainer": Parameter(
-        Rule("DBNTransformer, frozen or not", lambda value: hasattr(value, "get_params")) | NONE,
-        """Carries the other settings of pretraining; ``pretrainer__sampler`` and the like
-        can be set even when it is None. A setting that this estimator has too must not
-        conflict. Inside a ``FrozenEstimator`` it is used as fitted, and supplies the
+        Rule("estimator, frozen or not", lambda value: hasattr(value, "get_params")) | NONE,
+        """A :class:`DBNTransformer` that carries the other settings of pretraining; or, under
+        backpropagation without a DBM, a :class:`StackedAutoencoder`. ``pretrainer__sampler``
+        and the like can be set even when it is None. A setting that this estimator has too must
+        not conflict. Inside a ``FrozenEstimator`` it is used as fitted, and supplies the
         architecture and the scaling. A first `partial_fit` pretrains on its chunk.""",
     ),
     "memory": Parameter(

@@ -5,8 +5,10 @@ from typing import Any
 
 from .._core.inference.anchors import Anchors
 from .._core.learning.training import Checkpoint
+from .._core.model.convolution import Convolution
 from .._core.model.parameters import Parameters
 from .._core.model.ramps import Ramps
+from .._data.bins import Bins
 from .._data.codec import Codec
 from .._data.columns import Columns
 from .._data.frames import Frame
@@ -15,9 +17,11 @@ from .._data.scaling import Scaling
 from .._data.statistics import Statistics
 from .._data.table import Table
 from .._data.targets import RealTargets
+from .._models.convolutional import ConvolutionalModel
 from .._models.log_z import KnownLogZ
 from .._models.machine import DeepMachineModel, LabeledMachineModel, MachineModel
 from .._models.net import NetModel
+from .._models.ratings import Biases, RatingsModel
 from .._models.spread import Spread
 from .._models.stack import StackModel
 from .._models.training import Training
@@ -27,9 +31,12 @@ FORMAT_VERSION = 3
 #: These names and those of the classes' fields are the format.
 _PARTS: dict[str, type] = {
     "anchors": Anchors,
+    "bins": Bins,
     "checkpoint": Checkpoint,
     "codec": Codec,
     "columns": Columns,
+    "convolution": Convolution,
+    "convolutional machine": ConvolutionalModel,
     "deep machine": DeepMachineModel,
     "frame": Frame,
     "labeled machine": LabeledMachineModel,
@@ -39,6 +46,8 @@ _PARTS: dict[str, type] = {
     "net": NetModel,
     "parameters": Parameters,
     "ramps": Ramps,
+    "rating biases": Biases,
+    "ratings": RatingsModel,
     "spread": Spread,
     "real targets": RealTargets,
     "scaling": Scaling,
@@ -51,6 +60,8 @@ _NAMES = {part: name for name, part in _PARTS.items()}
 
 
 def _to_plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _to_plain(part) for key, part in value.items()}
     if not is_dataclass(value):
         return value
     saved = {f.name: _to_plain(getattr(value, f.name)) for f in fields(value) if f.init}
@@ -58,8 +69,10 @@ def _to_plain(value: Any) -> Any:
 
 
 def _from_plain(value: Any) -> Any:
-    if not (isinstance(value, dict) and value.keys() == {"part", "fields"}):
+    if not isinstance(value, dict):
         return value
+    if value.keys() != {"part", "fields"}:
+        return {key: _from_plain(part) for key, part in value.items()}
     return _PARTS[value["part"]](**{k: _from_plain(v) for k, v in value["fields"].items()})
 
 

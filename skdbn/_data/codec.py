@@ -9,20 +9,27 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
-from .._backend import Array, Backend
+from .._backend import Array, Backend, Seed
 from .._core.model.units import UNITS, Units
 from .._core.rows import Batch, Rows
+from .bins import Bins
 from .blockwise import map_rows
-from .column_kinds import choose_column_types, choose_visible_units, first_non_count
+from .column_kinds import (
+    choose_column_types,
+    choose_pixel_units,
+    choose_visible_units,
+    first_non_count,
+    type_for_shape,
+)
 from .columns import Columns
 from .dataset import Dataset, clipped, dense, has_gaps, precision, rows_of
 from .frames import as_table, columns_of, has_objects
 from .levels import MOST_LEVELS, as_levels, count_ties, find_levels, known_cells_of
-from .mixed_scaling import MixedScaling
+from .mixed_scaling import BINNED_TYPES, MixedScaling
 from .profile import FEW_ROWS, WILD_WIDTHS, Profile
-from .scaling import Scaling, with_new_columns
+from .scaling import Scaling, scaling_of_images, with_new_columns
 from .statistics import Statistics
-from .table import OnUnknown, warn_if_mostly_unknown
+from .table import MOST_CATEGORIES, OnUnknown, warn_if_mostly_unknown
 
 Compute = Callable[[Backend, Array], Array]
 MOST_CORRELATED = 128
@@ -39,6 +46,10 @@ class Visible:
     input_range: Sequence[float] | None = None
     #: Whether a mixed layer reads pixels as binary columns with grey values.
     finds_pixels: bool = False
+    #: Whether a mixed layer bins the numbers that no Gaussian fits.
+    finds_shapes: bool = False
+    #: For images, the number of channels; the pixels of each share one scaling.
+    n_channels: int | None = None
     #: The codec of a frozen pretrainer, which settles all of the above.
     frozen: Codec | None = None
 
@@ -58,7 +69,7 @@ class Visible:
             raise ValueError(
                 f"column_types needs visible_units='auto' or 'mixed', not {self.visible_units!r}."
             )
-        if self.visible_units != "auto":
+        if self.visible_units != "auto" or self.n_channels:
             return self.visible_units == "mixed"
         kinds = {column.kind for column in columns_of(X)} if has_objects(X) else set()
         return declared or bool(kinds & {"text", "category"})
@@ -71,6 +82,26 @@ def _check_same_features(columns: Columns, frozen: Columns) -> None:
             f"X's {columns.n_features} features are not the {frozen.n_features} that "
             "the frozen pretrainer was fitted on, in the same order."
         )
+
+
+def _with_bins(
+    columns: Columns, types: list[str], data: Dataset, finds_shapes: bool
+) -> tuple[list[str], dict[int, Bins]]:
+    """Return the types of a mixed layer, and the bins of the columns that are to have some."""
+    assert columns.table
+    types, bins = list(types), {}
+    for n, declared in enumerate(columns.table.declared):
+        if types[n] in BINNED_TYPES or (finds_shapes and types[n] == "real" and not declared):
+            cells = known_cells_of(data, n)
+            types[n] = declared if declared and len(cells) else type_for_shape(cells)
+            if types[n] in BINNED_TYPES:
+                bins[n] = Bins.of(cells, ordinal=types[n] == "ordinal")
+            if len(bins.get(n, ())) > MOST_CATEGORIES:
+                raise ValueError(
+                    f"Column {columns.names[n]!r} has {len(bins[n])} values, and an ordinal one "
+                    f"may have {MOST_CATEGORIES}. Make it 'binned'."
+                )
+    return types, bins
 
 
 @dataclass(frozen=True)
@@ -97,6 +128,7 @@ class Codec:
     #: Whether the latest training rows have values that training must not see unclipped.
     has_wild_values: bool = False
     frozen: bool = False
+    n_channels: int | None = None
 
     @classmethod
     def learn(cls, columns: Columns, data: Dataset, visible: Visible, online: bool) -> Codec:
@@ -107,20 +139,25 @@ class Codec:
                 whole
             )
         profile, kind, types, levels = Profile.of(data, whole), visible.visible_units, None, {}
+        bins: dict[int, Bins] = {}
         ends = None if visible.input_range is None else [*map(float, visible.input_range)]
         if columns.table:
             kind = "mixed"
             types = choose_column_types(columns.table, profile, data, online, visible.finds_pixels)
+            types, bins = _with_bins(columns, types, data, visible.finds_shapes and not online)
             few = (
                 np.equal(types, "real") & (profile.n_levels > 2) & (profile.n_levels <= MOST_LEVELS)
             )
             levels = find_levels(data, np.flatnonzero(few))
+        elif kind == "auto" and visible.n_channels and not ends:
+            kind = choose_pixel_units(profile)
         elif kind == "auto":
             kind = "bernoulli" if ends else choose_visible_units(profile, data, online)
         codec = cls(
             kind, columns, dtype, profile.statistics, None, ends, types, None, levels, len(data)
         )
-        return codec._counting(data)._scaled(profile)._meeting(whole)
+        codec = replace(codec, n_channels=visible.n_channels)
+        return codec._counting(data)._scaled(profile, bins)._meeting(whole)
 
     def updated(self, data: Dataset) -> Self:
         """Return the codec for the earlier rows and these together.
@@ -134,7 +171,7 @@ class Codec:
         n_rows = None if self.n_rows is None else self.n_rows + len(data)
         codec = replace(self, statistics=merged, n_rows=n_rows)._counting(data)
         if self.n_rows is not None and self.n_rows < FEW_ROWS:
-            return codec._scaled(Profile.from_moments(merged))._meeting(chunk)
+            return codec._scaled(Profile.from_moments(merged), self.bins)._meeting(chunk)
         margin = np.where(old.high > old.low, WILD_WIDTHS * (old.high - old.low), np.inf)
         low, high = np.fmax(merged.low, old.low - margin), np.fmin(merged.high, old.high + margin)
         scaling = with_new_columns(self.scaling, self.unit_columns, chunk, self.n_real)
@@ -160,13 +197,18 @@ class Codec:
             )
         return replace(self, ties=count_ties(data) + (0 if self.ties is None else self.ties))
 
-    def _scaled(self, profile: Profile) -> Self:
+    def _scaled(self, profile: Profile, bins: dict[int, Bins]) -> Self:
+        if self.n_channels:
+            scaling = scaling_of_images(profile, self.kind, self.n_channels, self.input_range)
+            return replace(self, scaling=scaling)
         if self.kind == "bernoulli":
             return replace(self, scaling=Scaling.to_unit_range(profile, self.input_range))
         if not (self.types and self.columns.table):
             return replace(self, scaling=Scaling.to_standard(self.statistics))
         n_categories = [len(known or ()) for known in self.columns.table.categories]
-        return replace(self, scaling=MixedScaling.of(self.statistics, self.types, n_categories))
+        return replace(
+            self, scaling=MixedScaling.of(self.statistics, self.types, n_categories, bins)
+        )
 
     def _meeting(self, rows: Statistics) -> Self:
         """Note whether training on some rows must clip them."""
@@ -204,7 +246,54 @@ class Codec:
         ends[:, self.unit_columns] = np.where(
             unbounded | self.empty_columns[self.unit_columns], [[-np.inf], [np.inf]], [low, high]
         )
+        for column, bins in self.bins.items():
+            ends[:, column] = bins.edges[[0, -1]]
         return ends[0], ends[1]
+
+    @property
+    def bins(self) -> dict[int, Bins]:
+        """The bins of the ordinal and the binned columns."""
+        return self.scaling.bins if self.kind == "mixed" else {}
+
+    @property
+    def binned_units(self) -> list[slice]:
+        """The units of each column that has bins."""
+        starts = {column: int((self.unit_columns == column).argmax()) for column in self.bins}
+        return [slice(start, start + len(self.bins[n])) for n, start in starts.items()]
+
+    def within_bins(self, X: Any) -> np.ndarray | float:
+        """Return each row's log-likelihood given its bins."""
+        cells = {column: dense(X[:, column : column + 1]).ravel() for column in self.bins}
+        return sum(bins.log_likelihoods(cells[column]) for column, bins in self.bins.items())
+
+    def draw_within_bins(self, rows: np.ndarray, seed: Seed) -> np.ndarray:
+        """Replace the bins' numbers in drawn rows by values."""
+        for column, bins in self.bins.items():
+            rows[:, column] = bins.draw(rows[:, column], np.random.default_rng([*seed, column]))
+        return rows
+
+    def within_support(self, rows: np.ndarray) -> np.ndarray:
+        """Keep real columns from crossing zero or their few values' ends, if no row did."""
+        if self.n_rows is None:  # an earlier format
+            return rows
+        low, high = self.statistics.low, self.statistics.high
+        floors, ceilings = np.where(low >= 0, 0, -np.inf), np.where(high <= 0, 0, np.inf)
+        ceilings[(low >= 0) & (high <= 1) & (high > 0.5)] = 1
+        for column, (values, _) in self.levels.items():
+            floors[column], ceilings[column] = values[[0, -1]]
+        return rows.clip(floors, ceilings, out=rows)
+
+    def values_of(self, column: int) -> np.ndarray | None:
+        """Return the numbers that a column of a mixed layer can hold, if they are few."""
+        if not (self.types and self.columns.table):
+            return None
+        if categories := self.columns.table.categories[column]:
+            return np.arange(len(categories))
+        if self.types[column] == "binary":
+            return np.unique([end[column] for end in self.reach])
+        if self.types[column] == "ordinal":
+            return self.bins[column].means
+        return self.levels[column][0] if column in self.levels else None
 
     def divided_by(self, deviations: np.ndarray) -> Self:
         """Return the codec whose states are this one's over a deviation for each unit."""
@@ -262,16 +351,22 @@ class Codec:
         return np.broadcast_to(self.scaling.log_jacobians, self.n_units)
 
     def layout(self) -> tuple[list[str], list[list | None], np.ndarray]:
-        """Return a mixed layer's column types and categories, and the column of each unit."""
-        assert self.types and self.columns.table
-        return self.types, self.columns.table.categories, self.unit_columns
+        """Return the columns' types and categories, and the column of each unit."""
+        if not (self.types and self.columns.table):
+            return ["real"] * self.n_units, [None] * self.n_units, self.unit_columns
+        categories = list(self.columns.table.categories)
+        for column in {*self.levels, *np.flatnonzero(np.equal(self.types, "ordinal")).tolist()}:
+            categories[column] = np.asarray(self.values_of(column)).tolist()
+        return self.types, categories, self.unit_columns
 
     def unit_names(self) -> list[str]:
         """Name each unit by its column, and by its category if it has one."""
         names = [str(self.columns.names[column]) for column in self.unit_columns]
         if table := self.columns.table:
             for unit in range(self.n_units - self.scaling.group_sizes.sum(), self.n_units):
-                category = table.values(self.unit_columns[unit], self.scaling.shift[unit])
+                column, code = self.unit_columns[unit], self.scaling.shift[unit]
+                bins = self.bins.get(column)
+                category = f"{bins.means[int(code)]:g}" if bins else table.values(column, code)
                 names[unit] += f" = {category}"
         return names
 
@@ -366,4 +461,4 @@ class Codec:
         """Compute states block by block, and return them in the user's units."""
         width = max(width, self.n_units)
         rows = map_rows(xp, compute, n_rows, width, lambda states: self.numbers(states, drawn))
-        return self.decoded(rows, drawn)
+        return self.decoded(self.draw_within_bins(rows, xp.seed) if drawn else rows, drawn)

@@ -1,8 +1,10 @@
 """What kind of data the columns hold, as far as their values tell. Their units play no part."""
 
 import numpy as np
+from scipy.special import ndtr
 
 from .._backend import get_backend
+from .bins import LEAST_TIES
 from .dataset import Dataset, dense
 from .levels import MOST_LEVELS
 from .profile import FEW_ROWS, Profile
@@ -10,6 +12,8 @@ from .scaling import LEAST_PIXELS
 from .table import Table
 
 _MANY_COLUMNS, _MOSTLY = 50, 0.7
+_MOST_ORDINAL_VALUES = 12
+_REACH = 5  # deviations
 
 
 def looks_like_pixels(profile: Profile) -> bool:
@@ -41,6 +45,17 @@ def choose_visible_units(profile: Profile, data: Dataset, online: bool) -> str:
     return "bernoulli" if two_valued or words or looks_like_pixels(profile) else "gaussian"
 
 
+def choose_pixel_units(profile: Profile) -> str:
+    """Return "bernoulli" for two-valued or mostly dark images, and otherwise "gaussian"."""
+    pixels = profile.statistics
+    low, high = np.nan_to_num(pixels.low).min(), np.nan_to_num(pixels.high).max()
+    is_dark = (
+        np.median(pixels.low) - low <= (high - low) / 100
+        and pixels.mean.mean() - low <= (high - low) / 3
+    )
+    return "bernoulli" if is_dark or (profile.n_levels <= 2).all() else "gaussian"
+
+
 def choose_column_types(
     table: Table, profile: Profile, data: Dataset, online: bool, finds_pixels: bool
 ) -> list[str]:
@@ -57,9 +72,25 @@ def choose_column_types(
     return [*map(_column_type, table.declared, table.categories, guesses, strict=True)]
 
 
+def type_for_shape(cells: np.ndarray) -> str:
+    """Return "real" if the known cells of a column could be Gaussian, or else how to bin them."""
+    if len(cells) < FEW_ROWS or not np.ptp(cells := np.sort(cells.astype(float))):
+        return "real"
+    values, ties = np.unique(cells, return_counts=True)
+    if len(values) <= min(_MOST_ORDINAL_VALUES, len(cells) / LEAST_TIES):
+        return "ordinal"
+    mean, deviation, n_cells = cells.mean(), cells.std(), len(cells)
+    misfit = abs(ndtr((cells - mean) / deviation) - (np.arange(n_cells) + 0.5) / n_cells).max()
+    # A Gaussian must not reach past a round number that the values may be bounded by.
+    limits = [limit for limit in (0, 1, 100) if not cells[0] < limit < cells[-1]]
+    is_bounded = any(abs(limit - mean) < _REACH * deviation for limit in limits)
+    is_discrete = (values % 1 == 0).all() or ties.max() >= max(LEAST_TIES, n_cells / 50)
+    return "binned" if is_bounded or is_discrete or misfit > 1.2 / np.sqrt(n_cells) else "real"
+
+
 def _column_type(declared: str | None, categories: list | None, guess: str) -> str:
     if categories:
-        return declared or "categorical"
+        return "binary" if declared == "binary" else "categorical"
     return guess if declared in (None, "categorical") else declared  # it is empty
 
 

@@ -1,7 +1,7 @@
 """The map between a table's coded columns and a layer of mixed units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, Self
 
@@ -9,16 +9,20 @@ import numpy as np
 
 from .._core.model.mixed_units import Binomial, Mixed
 from .._core.model.units import Bernoulli, Categorical, Gaussian, Units
+from .bins import Bins
 from .dataset import dense, precision
 from .scaling import Scaling
 from .statistics import Statistics
 
-COLUMN_TYPES = ("real", "binary", "count", "categorical")
+_UNIT_TYPES = "real", "binary", "count", "categorical"
+#: Those whose values are coded by `Bins`, each of which is a category.
+BINNED_TYPES = "ordinal", "binned"
+COLUMN_TYPES = *_UNIT_TYPES, *BINNED_TYPES
 
 
 @dataclass(frozen=True)
 class MixedScaling:
-    """Units in the order of `COLUMN_TYPES`; a categorical column has one for each category.
+    """Units in the order of `_UNIT_TYPES`; a categorical column has one for each category.
 
     A unit sees ``(x - shift) / scale`` of its column, or if it stands for a category,
     whether the column's code is `shift`.
@@ -31,12 +35,20 @@ class MixedScaling:
     n_binary: int
     n_trials: np.ndarray  # of each count
     group_sizes: np.ndarray  # of the categorical columns, ascending
+    bins: dict[int, Bins] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, statistics: Statistics, types: Sequence[str], n_categories: Sequence[int]) -> Self:
+    def of(
+        cls,
+        statistics: Statistics,
+        types: Sequence[str],
+        n_categories: Sequence[int],
+        bins: dict[int, Bins],
+    ) -> Self:
         """Standardize real columns, and let the others span the range that they were seen in."""
-        real, binary, count, groups = (np.flatnonzero(np.equal(types, t)) for t in COLUMN_TYPES)
-        sizes = np.asarray(n_categories)
+        types = ["categorical" if n in bins else kind for n, kind in enumerate(types)]
+        real, binary, count, groups = (np.flatnonzero(np.equal(types, t)) for t in _UNIT_TYPES)
+        sizes = np.array([len(bins.get(n, ())) or size for n, size in enumerate(n_categories)])
         groups = groups[sizes[groups].argsort(kind="stable")]
         standard = Scaling.to_standard(statistics)
         low, high = np.nan_to_num(statistics.low), np.nan_to_num(statistics.high)
@@ -61,6 +73,7 @@ class MixedScaling:
             len(binary),
             n_trials,
             sizes[groups],
+            bins,
         )
 
     @property
@@ -100,7 +113,10 @@ class MixedScaling:
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the states for a block of coded rows; NaN stays NaN."""
-        cells = dense(X).take(self.columns, axis=1, mode="wrap").astype(precision(X), copy=False)
+        rows = dense(X).astype(precision(X), copy=bool(self.bins))
+        for column, bins in self.bins.items():
+            rows[:, column] = bins.codes(rows[:, column])
+        cells = rows.take(self.columns, axis=1, mode="wrap")
         states = Scaling(self.shift, self.scale).apply(cells, out=cells)
         counts = self.counts
         binary, counted = states[:, self.n_real : counts.start], states[:, counts]
@@ -110,11 +126,16 @@ class MixedScaling:
         return states
 
     def undo(self, states: np.ndarray, dtype: np.dtype, drawn: bool = False) -> np.ndarray:
-        """Return coded rows, with each group's likeliest category; `drawn` counts are whole."""
+        """Return coded rows, with each group's likeliest category.
+
+        If the states are `drawn`, counts are whole, and a binned column holds its bin's number.
+        """
         rows, start = np.empty((len(states), self.columns.max() + 1), dtype), self.counts.stop
         rows[:, self.columns[:start]] = states[:, :start] * self.scale[:start] + self.shift[:start]
         for size in self.group_sizes:
-            rows[:, self.columns[start]] = states[:, start : start + size].argmax(axis=1)
+            column, group = self.columns[start], states[:, start : start + size]
+            is_mean = column in self.bins and not drawn
+            rows[:, column] = group @ self.bins[column].means if is_mean else group.argmax(axis=1)
             start += size
         if drawn:
             rows[:, self.columns[self.counts]] = rows[:, self.columns[self.counts]].round()

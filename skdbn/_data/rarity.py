@@ -21,6 +21,7 @@ def read_for_scores(codec: Codec, X: Any, estimator: BaseEstimator) -> tuple[Any
     unknown: list[np.ndarray] = []
     numbers = codec.read(X, estimator, lambda column, cells: unknown.append(cells))
     losses = np.zeros(numbers.shape[0], precision(numbers))
+    losses -= codec.within_bins(numbers)
     if codec.n_rows is None:
         return numbers, losses
     rarity, (low, high) = math.log(2 * (codec.n_rows + 1)), codec.reach

@@ -158,3 +158,19 @@ def with_new_columns(scaling: Any, unit_columns: np.ndarray, chunk: Statistics, 
         is_real, np.maximum(deviation, reach / _LARGEST_Z_SCORE), np.fmax(shift, high) - start
     )
     return replace(scaling, shift=start, scale=np.where(new, width, scale))
+
+
+def scaling_of_images(
+    profile: Profile, kind: str, n_channels: int, input_range: Sequence[float] | None
+) -> Scaling:
+    """Standardize each channel as a whole; or, for Bernoulli units, give all pixels one range."""
+    pixels = profile.statistics
+    if kind == "bernoulli":
+        low, high = np.nan_to_num(pixels.low).min(), np.nan_to_num(pixels.high).max()
+        is_unit = low == high or (low >= 0 and 0.5 <= high <= 1)
+        return Scaling.to_unit_range(profile, input_range or ((0, 1) if is_unit else (low, high)))
+    channels = np.arange(len(pixels.mean)) % n_channels
+    counts = np.bincount(channels)[channels]
+    mean = np.bincount(channels, pixels.mean)[channels] / counts
+    variance = np.bincount(channels, pixels.variance + (pixels.mean - mean) ** 2)[channels] / counts
+    return Scaling(mean, np.where(variance > 0, np.sqrt(variance), 1))

@@ -150,7 +150,9 @@ def _warn_of_look_alikes(column: Column, values: set) -> None:
 def _categories(column: Column, declared: str | None) -> list | None:
     """Return a column's sorted categories, or None if it is to be read as numbers."""
     _refuse_times(column)
-    if declared in ("real", "count") or (column.kind == "number" and declared != "categorical"):
+    if declared in ("real", "count", "binned") or (
+        column.kind == "number" and declared != "categorical"
+    ):
         return None
     values = set(column.values[~column.missing].tolist())
     if declared is None:

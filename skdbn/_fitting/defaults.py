@@ -119,6 +119,8 @@ def _limited_weights_rate(job: Job) -> float:
 def _gaussian_rate(job: Job) -> float:
     if job.hidden_units != "bernoulli":
         return _limited_weights_rate(job)
+    if job.codec.bins:
+        return min(0.02, 0.2 / math.sqrt(job.n_inputs))
     return min(0.02, 0.1 / math.sqrt(job.n_inputs), 0.25 / math.sqrt(job.n_rows))
 
 
@@ -175,7 +177,8 @@ BERNOULLI_RBM = Defaults(
 GAUSSIAN_RBM = Defaults(
     Auto(
         """It is that of Adam. 'auto' is the least of 0.02, ``0.1 / sqrt(n_features)`` and
-        ``0.25 / sqrt(n_samples)``; for real hidden units, whose weights have a limit, of 0.01 and
+        ``0.25 / sqrt(n_samples)``; with bins, of 0.02 and ``0.2 / sqrt(n_units)``;
+        for real hidden units, whose weights have a limit, of 0.01 and
         ``0.2 / sqrt(n_features * n_components)``.""",
         _gaussian_rate,
     ),
@@ -185,6 +188,13 @@ GAUSSIAN_RBM = Defaults(
         row, or 200.""",
         _rbm_epochs,
     ),
+)
+SEARCHED_RBM = GAUSSIAN_RBM._replace(
+    n_iter=Auto(
+        """'auto' finds them by the likelihood of rows that it holds out for a while. Their limit
+        is 7,000 updates, within 3 to 300 epochs.""",
+        _rbm_epochs,
+    )
 )
 #: By the kind of visible units.
 RBMS = {"bernoulli": BERNOULLI_RBM, "gaussian": GAUSSIAN_RBM, "mixed": GAUSSIAN_RBM}
@@ -197,6 +207,15 @@ IMPUTER = Defaults(
     BERNOULLI_RBM.batch_size,
     _updates(1500, 5, 60),
     _over_rows(1000, 0.2),
+)
+RATINGS = Defaults(
+    Auto(
+        "For ratings it is that of SGD, and 'auto' is ``batch_size / 32``.",
+        lambda job: job.batch_size / 32,
+    ),
+    _batches(200, 128),
+    _updates(400, 2, 100),
+    optimizer=lambda job: SGD,
 )
 LABEL_RBM = Defaults(
     Auto(
@@ -256,6 +275,20 @@ AUTOENCODER = CLASSIFIER._replace(
         most is 300 over the root of the code's size, within 60 to 150.""",
         lambda job: job.epochs_for(6000, 30, min(max(300 / math.sqrt(job.n_hidden), 60), 150)),
     )
+)
+DENOISING = Defaults(
+    CLASSIFIER.learning_rate,
+    _batches(20, 100),
+    _updates(6000, 5, 100),
+)
+CONVOLUTIONAL = Defaults(
+    Auto(
+        """It is that of Adam. 'auto' is 0.2 over the root of a filter's number of weights, and a
+        tenth of that for Gaussian pixels.""",
+        lambda job: (0.2 if job.codec.kind == "bernoulli" else 0.02) / math.sqrt(job.n_inputs),
+    ),
+    Auto("'auto' is 16, since each image has many places.", lambda job: 16),
+    _updates(3000, 1, 50),
 )
 
 PRETRAINING = Budget(3000, 40)

@@ -46,7 +46,8 @@ class Settings:
 
     def schedule(self, run: Run, n_hidden: int, **facts: Any) -> Schedule:
         """Resolve every 'auto'; the `facts` are those of a `Job`."""
-        job = Job(run.codec, run.n_rows_so_far, run.rows.width, n_hidden, **facts)
+        facts = {"n_inputs": run.rows.width, "n_hidden": n_hidden} | facts
+        job = Job(run.codec, run.n_rows_so_far, **facts)
         job.n_iter, job.budget = self.n_iter, self.budget
 
         def resolved(name: str) -> float:
@@ -214,8 +215,7 @@ def _has_collapsed(
 
     def is_saturated() -> bool:
         inputs = known_cells(probe.xp, probe.take(np.arange(min(probe.n_rows, 32)))[0]).values
-        weights, bias = record.best.weights[0], record.best.biases[measure.first_hidden]
-        field = probe.xp.affine(inputs, weights, bias)
+        field = record.best.up(probe.xp, 0, inputs, record.best.biases[measure.first_hidden])
         return float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
 
     if first_size is not None:

@@ -94,7 +94,12 @@ def contrastive_objective(
     chains = sampling.chains(machine, anchors, batch_size, run.gaps)
     means = [*map(machine.xp.asarray, anchors.layer_means(machine))]
     options = GradientOptions(
-        sampling.center, sampling.sparsity_target, draws_data, run.gaps, n_steps
+        sampling.center,
+        sampling.sparsity_target,
+        draws_data,
+        run.gaps,
+        n_steps,
+        model.codec.binned_units,
     )
     return gradient(chains, means, options)
 
@@ -129,7 +134,7 @@ def train_density[Model: MachineModel](
     def balance(parameters: Parameters, n_rows_seen: int) -> bool:
         drifted = n_rows_seen >= _UPDATES_TO_DRIFT * schedule.batch_size
         enough_rows = not run.online or run.rows.n_rows >= _LARGE_CHUNK
-        wanted = sampling.sampler == "auto" and not parameters.couplings
+        wanted = sampling.sampler == "auto" and not (parameters.couplings or parameters.convolution)
         return wanted and drifted and enough_rows and _balance_modes(model, parameters, run)
 
     build = partial(with_parameters, model, run=run)

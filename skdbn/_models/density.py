@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from .._backend import Array, Backend, get_backend
 from .._core.inference.mean_field import (
@@ -53,7 +54,9 @@ class SampleRequest(NamedTuple):
 
     def table(self, codec: Codec, states: np.ndarray) -> Any:
         """Return visible states in the user's units and container."""
-        samples = codec.numbers(states, True, np.dtype(codec.dtype))
+        samples = codec.draw_within_bins(
+            codec.numbers(states, True, np.dtype(codec.dtype)), (self.seed,)
+        )
         if self.given is not None:
             samples = np.where(np.isnan(self.given), samples, self.given)
         return codec.columns.write(samples, drawn=True)
@@ -145,12 +148,23 @@ class Density:
             rows = dense(filled[incomplete[block]])
             states = infer(xp.spawn(block.start), xp.asarray(codec.scaling.apply(rows)))
             guesses = codec.numbers(xp.to_numpy(states), seed is not None, rows.dtype)
+            if seed is not None:
+                codec.draw_within_bins(guesses, (seed, block.start))
+            codec.within_support(guesses)
             guesses[:, codec.empty_columns] = 0
             at_row, at_column = np.nonzero(np.isnan(rows))
             filled[incomplete[block][at_row], at_column] = guesses[at_row, at_column]
 
         xp.map(fill, xp.row_blocks(len(incomplete), max(codec.gap_cells, *model.sizes)))
         return filled
+
+    def chances(self, X: Any, column: int, values: np.ndarray) -> np.ndarray:
+        """Return each row's probabilities of a column's `values`, given its other cells."""
+        rows, scores = np.array(dense(X), float), []
+        for value in values:
+            rows[:, column] = value
+            scores.append(self.log_densities(rows))
+        return softmax(np.column_stack(scores), axis=1)
 
     def sample(self, request: SampleRequest) -> Any:
         """Draw rows, each from its own chain."""
@@ -165,9 +179,12 @@ class Density:
         starts = (
             Starts.exhaustive(machine) if exact else Starts(machine, anchors.carried(machine), 0)
         )
-        tempers = _is_small(machine) and not exact and init is None
+        # Bins are coarse enough for plain chains to mix, and tables ask for many rows.
+        tempers = _is_small(machine) and not (exact or codec.bins) and init is None
         n_rungs = _unless_auto(request.n_temperatures, 10 if tempers else 1)
-        n_steps = _unless_auto(request.n_steps, 1 if exact else 300 if n_rungs > 1 else 1000)
+        n_steps = _unless_auto(
+            request.n_steps, 1 if exact else 300 if n_rungs > 1 or codec.bins else 1000
+        )
         bases = anchors.bases(machine) if n_rungs > 1 else []
 
         def draw(xp: Backend, rows: slice) -> Array:
@@ -205,7 +222,8 @@ def _is_enumerable(machine: Machine) -> bool:
 
 def _is_small(machine: Machine) -> bool:
     matrices = [*machine.weights, *machine.couplings]
-    return sum(math.prod(matrix.shape) for matrix in matrices) <= _TEMPERED_WEIGHTS
+    n_weights = sum(math.prod(matrix.shape) for matrix in matrices)
+    return n_weights <= _TEMPERED_WEIGHTS and not machine.parameters.convolution
 
 
 def _unless_auto(value: int | str, automatic: int) -> int:

@@ -147,6 +147,8 @@ class Annealing:
 def _affordable_steps(machine: Machine, n_chains: int, rows_seen: int) -> int:
     """Return the steps that take less work than the training did, or than `_LEAST_WORK`."""
     n_weights = sum(math.prod(matrix.shape) for matrix in [*machine.weights, *machine.couplings])
+    if machine.parameters.convolution:  # each weight serves every place
+        n_weights = len(machine.weights[0]) * machine.sizes[1]
     unit_work = _UNIT_WORK * sum(machine.sizes) * (10 if machine.couplings else 1)
     work = max(_LEAST_WORK, rows_seen * (n_weights + unit_work))
     return int(np.clip(work / (2 * n_chains * (2 * n_weights + unit_work)), 10, _MOST_STEPS))

@@ -11,11 +11,15 @@ from .._core.model.network import Network
 from .._core.model.parameters import Parameters
 from .._fitting import defaults
 from .._fitting.defaults import Budget
-from .._fitting.nets import layers_of, new_net
+from .._fitting.nets import layers_of, new_net, unrolled
 from .._fitting.run import Data
 from .._models.machine import Layer
 from .._models.net import NetModel
-from ._pretraining import pretrain, skips_pretraining, with_pretrainer
+from ._pretraining import pretrain, pretrain_autoencoders, skips_pretraining, with_pretrainer
+from .stacked_autoencoder import StackedAutoencoder
+from .transformer import DBNTransformer
+
+PRETRAINERS = DBNTransformer, StackedAutoencoder
 
 
 class Net(Deep[NetModel]):
@@ -49,7 +53,7 @@ class Net(Deep[NetModel]):
         return self.model_.map(self._read(X), self.device, Network.last_field)
 
 
-def pretrained_layers(
+def _pretrained_layers(
     outer: Any, data: Data, budget: Budget, top_units: str | None = None
 ) -> tuple[list[Layer], list[tuple[str, int]]]:
     """Return a net's RBMs, if it is to have any, and each hidden layer's units and size."""
@@ -61,5 +65,16 @@ def pretrained_layers(
 
 def pretrained_net(outer: Any, data: Data, output_units: str, n_outputs: int) -> NetModel:
     """Return the pretrained layers under a random output layer."""
-    rbms, hidden = pretrained_layers(outer, data, defaults.predictor_pretraining(data.codec))
-    return replace(new_net(data, layers_of(rbms), hidden, (output_units, n_outputs)), rbms=rbms)
+    budget, output = defaults.predictor_pretraining(data.codec), (output_units, n_outputs)
+    if stack := pretrain_autoencoders(outer, data, budget):
+        depth, hidden = len(stack.sizes), [*zip(stack.hidden_units, stack.sizes, strict=False)]
+        encoder = Parameters(stack.parameters.weights[:depth], stack.parameters.biases[:depth])
+        return replace(new_net(data, encoder, hidden, output), gap_rbm=stack.gap_rbm)
+    rbms, hidden = _pretrained_layers(outer, data, budget)
+    return replace(new_net(data, layers_of(rbms), hidden, output), rbms=rbms)
+
+
+def pretrained_autoencoder(outer: Any, data: Data) -> NetModel:
+    """Return the pretrained layers, with a linear code, and their way back to the inputs."""
+    arguments = outer, data, defaults.PRETRAINING, "gaussian"
+    return pretrain_autoencoders(*arguments) or unrolled(data, *_pretrained_layers(*arguments))

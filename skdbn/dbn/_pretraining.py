@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,8 +18,11 @@ from .._fitting.defaults import Budget
 from .._fitting.machines import Sampling
 from .._fitting.run import Data, draw_seed, gather, held_out_share
 from .._fitting.stacks import train_up_down
+from .._models.net import NetModel
 from .._models.stack import StackModel
+from .._models.training import Training
 from ._stack import layers_for, train_layers
+from .stacked_autoencoder import StackedAutoencoder, train_autoencoders, untrained
 from .transformer import DBNTransformer, up_down_settings
 
 #: The pretrainer's parameters that the outer estimator sets, with their outer names.
@@ -47,14 +50,15 @@ def frozen_pretrainer(outer: Any) -> Any:
     return outer.pretrainer.estimator if isinstance(outer.pretrainer, FrozenEstimator) else None
 
 
-def visible_of(outer: Any, *frozen_kinds: type) -> Visible:
+def visible_of(
+    outer: Any, *frozen_kinds: type, pretrainers: tuple[type, ...] = (DBNTransformer,)
+) -> Visible:
     """Check the `pretrainer`, and return what it and the outer estimator ask of the first layer."""
-    if isinstance(frozen_pretrainer(outer), (DBNTransformer, *frozen_kinds)):
+    if isinstance(frozen_pretrainer(outer), (*pretrainers, *frozen_kinds)):
         return Visible(frozen=outer.pretrainer.estimator.model_.codec)
-    if not isinstance(outer.pretrainer, DBNTransformer | None):
-        raise ValueError(
-            f"pretrainer must be a DBNTransformer, frozen or not, got {outer.pretrainer!r}."
-        )
+    if not (outer.pretrainer is None or isinstance(outer.pretrainer, pretrainers)):
+        kinds = " or a ".join(kind.__name__ for kind in pretrainers)
+        raise ValueError(f"pretrainer must be a {kinds}, frozen or not, got {outer.pretrainer!r}.")
     return gather(Visible, outer, input_range=getattr(outer.pretrainer, "input_range", None))
 
 
@@ -62,7 +66,7 @@ def pretrain(
     outer: Any, data: Data, budget: Budget, top_units: str | None = None, **changes: Any
 ) -> list[Any]:
     """Return the RBMs for an outer estimator, of whose settings some may have `changes`."""
-    settings = {inner: _value(outer, name) for inner, name in OWNED.items()} | changes
+    settings = _owned(outer) | changes
     if frozen := frozen_pretrainer(outer):
         return frozen_copy(outer, frozen, settings, OWNED).recognition_rbms_
     dbn = _pretrainer(outer, settings).set_params(random_state=data.seed, device=outer.device)
@@ -82,11 +86,42 @@ def _train_stack(dbn: Any, budget: Budget, top_units: str | None, data: Data) ->
     return train_up_down(stack, up_down_settings(dbn), sampling, None, run).recognition
 
 
+def pretrain_autoencoders(
+    outer: Any, data: Data, budget: Budget, top_units: str | None = None
+) -> NetModel | None:
+    """Return the net that a StackedAutoencoder has pretrained; None for any other start."""
+    frozen = frozen_pretrainer(outer)
+    if not isinstance(frozen or outer.pretrainer, StackedAutoencoder) or skips_pretraining(outer):
+        return None
+    if frozen:
+        net = frozen_copy(outer, frozen, _owned(outer), OWNED).model_
+    else:
+        stack = _pretrainer(outer, _owned(outer))
+        stack.set_params(random_state=data.seed, device=outer.device)
+        key = stack.get_params(), budget, top_units
+        net = cached(
+            outer, key, data, partial(_train_autoencoders, stack, budget, top_units)
+        ).model_
+    return replace(net, codec=data.codec, seed=data.seed, training=Training())
+
+
+def _train_autoencoders(stack: Any, budget: Budget, top_units: str | None, data: Data) -> Any:
+    data, fitted = replace(data, seed=draw_seed(stack.random_state)), copy(stack)
+    names = {"phase": "pretraining", "rate_name": "pretrain_learning_rate"}
+    start = untrained(stack, data, top_units)
+    fitted.model_ = train_autoencoders(stack, data, start, budget=budget, **names)
+    return fitted
+
+
 def skips_pretraining(outer: Any) -> bool:
     """Tell whether an estimator is to start from random weights; then check its pretrainer."""
     if skips := _same(outer.pretrain_n_iter, 0) and not frozen_pretrainer(outer):
-        _pretrainer(outer, {inner: _value(outer, name) for inner, name in OWNED.items()})
+        _pretrainer(outer, _owned(outer))
     return skips
+
+
+def _owned(outer: Any) -> dict[str, Any]:
+    return {inner: _value(outer, name) for inner, name in OWNED.items()}
 
 
 def _value(outer: Any, name: str) -> Any:

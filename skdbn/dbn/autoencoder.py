@@ -4,21 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from .._backend import Array, Backend
 from .._base.declaration import estimator, parameter
 from .._base.estimator import FitCall, Seed
 from .._base.parameters import STACKED_UNITS
 from .._base.rules import SHARE
-from .._data.dataset import dense, has_gaps
 from .._fitting import defaults
-from .._fitting.nets import FineTuning, fine_tune, unrolled
+from .._fitting.nets import FineTuning, fine_tune
 from .._fitting.run import held_out_share
-from .._models.machine import backend_for
+from .._models import autoencoding
 from .._models.net import NetModel
-from ._net import Net, pretrained_layers
+from ._net import PRETRAINERS, Net, pretrained_autoencoder
 from ._pretraining import visible_of
 
 
@@ -92,10 +89,8 @@ class DBNAutoencoder(Net):
     _defaults = defaults.AUTOENCODER
 
     def _fit(self, call: FitCall[NetModel]) -> NetModel:
-        data = self._data(call, visible_of(self))
-        net = call.earlier or unrolled(
-            data, *pretrained_layers(self, data, defaults.PRETRAINING, "gaussian")
-        )
+        data = self._data(call, visible_of(self, pretrainers=PRETRAINERS))
+        net = call.earlier or pretrained_autoencoder(self, data)
         return fine_tune(net, FineTuning.of(self, self._defaults), data.run(held_out_share(self)))
 
     def inverse_transform(self, H: ArrayLike) -> Any:
@@ -110,16 +105,7 @@ class DBNAutoencoder(Net):
         -------
         X : ndarray of shape (n_samples, n_features)
         """
-        model, (states, n_below) = self.model_, self._top_features(H)
-        network = model.network(xp := backend_for(states, self.device))
-
-        def decode(xp: Backend, rows: slice) -> Array:
-            outputs = xp.asarray(states[rows])
-            for layer in range(n_below, len(network.units)):
-                outputs = network.output(layer, outputs)
-            return outputs
-
-        return model.codec.map_to_rows(xp, len(states), decode, model.width)
+        return autoencoding.decoded(self.model_, *self._top_features(H), self.device)
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """Return minus the mean squared reconstruction error per row, in the units of `X`.
@@ -135,17 +121,4 @@ class DBNAutoencoder(Net):
         -------
         score : float
         """
-        model, rows = self.model_, self._read(X)
-        codec, network = model.codec, model.network(xp := backend_for(rows, self.device))
-
-        def total_error(block: slice) -> float:
-            inputs = xp.asarray(states := dense(codec.scaling.apply(rows[block])))
-            inputs = model.complete(xp, inputs) if has_gaps(rows[block]) else inputs
-            outputs = xp.to_numpy(network.last_output(inputs))
-            if codec.kind == "mixed":
-                return float(np.nansum(np.square(outputs - states, dtype=float)))
-            errors = codec.scaling.undo(outputs, xp.dtype) - dense(rows[block])
-            return float(np.nansum(np.square(errors, dtype=float)))
-
-        blocks = xp.row_blocks(rows.shape[0], max(codec.n_units, model.width))
-        return -sum(xp.map(total_error, blocks)) / rows.shape[0]
+        return -autoencoding.squared_error(self.model_, self._read(X), self.device)

@@ -17,7 +17,7 @@ from .._fitting import defaults
 from .._fitting.nets import FineTuning, fine_tune
 from .._fitting.run import held_out_share
 from .._models.net import NetModel
-from ._net import Net, pretrained_net
+from ._net import PRETRAINERS, Net, pretrained_net
 from ._pretraining import visible_of
 
 
@@ -92,7 +92,7 @@ class DBNClassifier(Classifier[NetModel], Net):
     _defaults = defaults.CLASSIFIER
 
     def _fit(self, call: FitCall[NetModel]) -> NetModel:
-        data = self._data(call, visible_of(self))
+        data = self._data(call, visible_of(self, pretrainers=PRETRAINERS))
         labeled = self._with_labels(call, data, keeps_unlabeled=False)
         units = "bernoulli" if np.ndim(labeled.train.y) == 2 else "categorical"  # type: ignore[arg-type]
         net = call.earlier or pretrained_net(self, data, units, len(self.classes_))

@@ -19,7 +19,7 @@ from .._fitting import defaults
 from .._fitting.nets import FineTuning, fine_tune
 from .._fitting.run import Data, held_out_share
 from .._models.net import NetModel
-from ._net import Net, pretrained_net
+from ._net import PRETRAINERS, Net, pretrained_net
 from ._pretraining import visible_of
 
 
@@ -91,7 +91,7 @@ class DBNRegressor(RegressorMixin, Net):
     _defaults = defaults.REGRESSOR
 
     def _fit(self, call: FitCall[NetModel]) -> NetModel:
-        data = self._data(call, visible_of(self))
+        data = self._data(call, visible_of(self, pretrainers=PRETRAINERS))
         labeled, targets = self._with_targets(call, data)
         net = call.earlier or pretrained_net(self, data, "gaussian", len(targets))
         run = labeled.run(held_out_share(self))

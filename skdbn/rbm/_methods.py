@@ -17,7 +17,7 @@ from .._data.rarity import read_for_scores
 from .._models.machine import MachineModel, backend_for
 
 
-class RBM(DensityEstimator[MachineModel]):
+class RBM[Model: MachineModel = MachineModel](DensityEstimator[Model]):
     """Passes between the visible and the hidden layer, and their energies."""
 
     def _to_hidden(self, X: ArrayLike, update: Callable[..., Array], seed: int = 0) -> np.ndarray:
@@ -39,11 +39,8 @@ class RBM(DensityEstimator[MachineModel]):
 
     def _check_hidden(self, H: ArrayLike) -> np.ndarray:
         states = check_array(H, input_name="H")
-        if states.shape[1] != len(self.components_):
-            raise ValueError(
-                f"H has {states.shape[1]} columns, but there are {len(self.components_)} "
-                "hidden units."
-            )
+        if states.shape[1] != (size := self.model_.sizes[0]):
+            raise ValueError(f"H has {states.shape[1]} columns, but there are {size} hidden units.")
         return states
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -125,7 +122,8 @@ class RBM(DensityEstimator[MachineModel]):
 
         xp = backend_for(rows := self._read(v), self.device, self._seed(random_state))
         width, finish = max(codec.n_units, *model.sizes), partial(codec.numbers, drawn=True)
-        return codec.decoded(model.map(xp, rows, step, width, finish), drawn=True)
+        drawn = codec.draw_within_bins(model.map(xp, rows, step, width, finish), xp.seed)
+        return codec.decoded(drawn, drawn=True)
 
     def energy(self, X: ArrayLike, H: ArrayLike) -> np.ndarray:
         """Return E(x, h), such that ``p(x, h) = exp(-E) / Z`` in the units of `X`.
@@ -143,7 +141,7 @@ class RBM(DensityEstimator[MachineModel]):
         """
         visible, hidden = self._read(X), self._check_hidden(H)
         check_consistent_length(visible, hidden)
-        return self._density().energies(visible, hidden)
+        return self._density().energies(visible, hidden) - self.model_.codec.within_bins(visible)
 
     def free_energy(self, X: ArrayLike) -> np.ndarray:
         """Return F(x), such that ``p(x) = exp(-F) / Z`` in the units of `X`.

@@ -17,7 +17,8 @@ class GaussianRBM(RBM):
     """Restricted Boltzmann machine for real values.
 
     With ``z`` the standardized row and ``s = z / sqrt(variances_)``, the energy is
-    ``s @ s / 2 - s @ intercept_visible_ - h @ intercept_hidden_ - h @ components_ @ s``.
+    ``w @ w / 2 - s @ intercept_visible_ - h @ intercept_hidden_ - h @ components_ @ s``,
+    where ``w = s @ whitening_`` carries the columns' correlations given the hidden layer.
     Scores are log-densities in the units of the data, like those of
     :class:`sklearn.mixture.GaussianMixture`.
 
@@ -32,6 +33,9 @@ class GaussianRBM(RBM):
     intercept_visible_ : ndarray of shape (n_features,)
     variances_ : ndarray of shape (n_features,)
         Each standardized column's variance given the hidden layer.
+    whitening_ : ndarray of shape (n_features, n_features) or None
+        The inverse root of their correlation matrix given the hidden layer. None where they are
+        independent, so that ``w = s``.
     history_ : dict of lists
         As for :class:`BernoulliRBM`, with errors in standardized units.
     $attributes
@@ -71,7 +75,7 @@ class GaussianRBM(RBM):
     verbose: int = 0
     random_state: Seed = None
 
-    _defaults = defaults.GAUSSIAN_RBM
+    _defaults = defaults.SEARCHED_RBM
     _n_phases = 2  # the search, and training
 
     def _fit(self, call: FitCall[MachineModel]) -> MachineModel:

@@ -16,6 +16,7 @@ from sklearn.base import OneToOneFeatureMixin
 from .._base.declaration import estimator, parameter
 from .._base.density import DensityEstimator
 from .._base.estimator import FitCall, Seed
+from .._base.limits import check_room
 from .._base.rules import FLAG, Rule
 from .._data.codec import Visible
 from .._data.dataset import dense
@@ -33,9 +34,13 @@ from .._data.frames import (
     with_index_of,
 )
 from .._fitting import defaults
+from .._fitting.epochs import Settings
+from .._fitting.ratings import train_ratings
 from .._fitting.rbms import RBMSettings, train_rbm
-from .._fitting.run import Data, held_out_share
+from .._fitting.run import Data, gather, held_out_share
 from .._models.machine import MachineModel
+from .._models.ratings import RatingsModel, known_ratings
+from ._columns import column_chances
 
 
 @estimator
@@ -46,13 +51,19 @@ class RBMImputer(DensityEstimator[MachineModel]):
     come back untouched. Columns that look like pixels, by the rule of
     :class:`DBNTransformer`'s `visible_units`, are all read as binary ones with grey values.
 
+    A sparse matrix with ``missing_values=0`` holds *ratings*: numbers on one scale, of which the
+    absent ones are unknown. The model is then a bias for each row and each column, and an RBM
+    over each row's known cells alone. It trains on the CPU, in time and memory that follow their
+    number, and finds its `weight_decay` on cells that it holds out for a while. `transform` returns
+    dense rows with all columns, and there are no scores or samples.
+
     Parameters
     ----------
     $parameters
 
     Attributes
     ----------
-    column_types_, categories_, unit_columns_, components_, variances_, history_
+    column_types_, categories_, unit_columns_, components_, variances_, whitening_, history_
         As for :class:`MixedRBM`; so are the intercepts.
     indicator_features_ : ndarray of int
         The columns that had gaps in training.
@@ -117,6 +128,9 @@ class RBMImputer(DensityEstimator[MachineModel]):
     _defaults = defaults.IMPUTER
 
     def _fit(self, call: FitCall[MachineModel]) -> MachineModel:
+        is_rating = issparse(call.X) and np.array_equal(self.missing_values, 0)
+        if isinstance(call.earlier, RatingsModel) or (is_rating and not call.earlier):
+            return self._fit_ratings(call)
         X_val = None if call.X_val is None else _with_gaps(call.X_val, self.missing_values)
         call = replace(call, X=_with_gaps(call.X, self.missing_values), X_val=X_val)
         data = self._data(call, Visible("mixed", self.column_types, finds_pixels=True))
@@ -125,6 +139,17 @@ class RBMImputer(DensityEstimator[MachineModel]):
         settings = RBMSettings.of(self, self._defaults)
         settings = replace(settings, most_deviation=1 / math.sqrt(self.n_components))
         return train_rbm(settings, data.run(held_out_share(self)), call.earlier)
+
+    def _fit_ratings(self, call: FitCall[Any]) -> RatingsModel:
+        if self.early_stopping or self.column_types or call.X_val is not None:
+            raise ValueError("Sparse ratings take neither early_stopping, X_val nor column_types.")
+        data = self._data(call, Visible("gaussian"))
+        settings = gather(Settings, self, defaults=defaults.RATINGS)
+        model = train_ratings(data, settings, self.n_components, call.earlier)
+        self.indicator_features_ = np.flatnonzero(model.biases.counts < model.training.n_rows)
+        marked = self.indicator_features_ if self.add_indicator else np.arange(0)
+        self._output_ = 0, np.arange(len(model.biases.counts)), marked
+        return model
 
     def _choose_output(self, data: Data) -> None:
         """Note the marker of gaps, the columns to return, and those whose gaps to mark."""
@@ -148,18 +173,25 @@ class RBMImputer(DensityEstimator[MachineModel]):
         Returns
         -------
         X_filled : ndarray of shape (n_samples, n_features_out)
-            Of objects if there is text, and sparse if `X` is. With ``set_output``, the
+            Of objects if there is text, and sparse if `X` is, but for ratings. With ``set_output``, the
             columns keep their types, but integers that had gaps become floats.
         """
-        density, (marker, kept, marked) = self._density(), self._output_
+        model, (marker, kept, marked) = self.model_, self._output_
+        seed = self._seed(None) if self.sample_posterior else None
+        if isinstance(model, RatingsModel):
+            ratings = self._read(X)
+            check_room("len(X)", ratings.shape[0], math.prod(ratings.shape))
+            filled = model.filled(ratings, seed)
+            marks = dense(known_ratings(ratings[:, marked])) == 0
+            return np.hstack([filled, marks]) if len(marked) else filled
         codes = self._read(X := _with_gaps(X, marker))
-        filled = density.filled(codes, self._seed(None) if self.sample_posterior else None)
+        filled = self._density().filled(codes, seed)
         if len(kept) < self.n_features_in_:
             dropped = np.setdiff1d(self._input_names(), self._input_names()[kept]).tolist()
             warnings.warn(
                 f"Dropping the columns that were empty in training: {dropped}.", stacklevel=3
             )
-        if is_frame(X) or has_objects(X) or any(self.categories_):
+        if is_frame(X) or has_objects(X) or "categorical" in self.column_types_:
             return self._filled_table(X, dense(filled), kept, marked)
         if len(kept) < self.n_features_in_ or len(marked):
             marks = codes[:, marked]
@@ -167,6 +199,20 @@ class RBMImputer(DensityEstimator[MachineModel]):
                 [filled[:, kept], marks != marks]
             )
         return type(X)(filled) if issparse(X) else filled
+
+    def column_proba(self, X: ArrayLike, column: Any) -> np.ndarray:
+        """Return the probabilities of one column's values; see :meth:`MixedRBM.column_proba`."""
+        return column_chances(self._density(), self._read(_with_gaps(X, self._output_[0])), column)
+
+    def score_samples(self, X: ArrayLike) -> np.ndarray:
+        """Return the known cells' log-likelihood; see :meth:`MixedRBM.score_samples`."""
+        self._check_fitted()
+        return super().score_samples(_with_gaps(X, self._output_[0]))
+
+    def encode(self, X: ArrayLike) -> np.ndarray:
+        """Return what the weights multiply; see :meth:`MixedRBM.encode`."""
+        self._check_fitted()
+        return super().encode(_with_gaps(X, self._output_[0]))
 
     def _filled_table(self, X: Any, filled: np.ndarray, kept: Any, marked: Any) -> Any:
         """Put the filled cells among the user's own, which coding may have changed."""

@@ -35,6 +35,8 @@ class GradientOptions:
     gaps: bool = False
     #: Steps that infer all layers above the first; 0 if the data fills all even layers.
     n_mean_field_steps: int = 0
+    #: Groups of the first layer's units that stand for values in order.
+    ordered: Sequence[slice] = ()
 
 
 class Phases(NamedTuple):
@@ -80,6 +82,9 @@ class Contrastive(Objective):
         self.offsets = self.means if options.center else []
         self._phases: dict[int, Phases] = {}
         self._hidden = machine.layers[1:] if options.n_mean_field_steps else machine.odd
+        self._smoothers = [
+            (at, self.xp.asarray(_smoother(at.stop - at.start))) for at in options.ordered
+        ]
         self.state = chains.lasting | {f"offsets_{i}": self.means[i] for i in self._hidden}
 
     def gradient(self, batch: Batch, scale: Array, out: Step, row_weights: Array = None) -> None:
@@ -155,6 +160,8 @@ class Contrastive(Objective):
         return self.chains.prepare_stride(steps)
 
     def take(self, step: Step) -> None:
+        for units, smoother in self._smoothers:
+            step.weights[0][units] = smoother @ step.weights[0][units]
         step.uncenter(self.offsets)
         step.take()
 
@@ -182,6 +189,13 @@ class Contrastive(Objective):
                 excess = _spectral_excess(self.xp, parameters.weights[layer])
                 self._hold_means(parameters, layer, excess, 1.0)
                 parameters.weights[layer] -= excess
+
+
+def _smoother(n_values: int) -> np.ndarray:
+    """Return the matrix that shares a step among neighboring values, which few rows teach alone."""
+    places = np.arange(n_values)
+    nearness = np.exp(-4 * abs(places[:, None] - places) / n_values)
+    return 0.2 * np.eye(n_values) + 1.6 * nearness / nearness.sum(axis=1, keepdims=True)
 
 
 def _spectral_excess(xp: Backend, weights: Array) -> Array:

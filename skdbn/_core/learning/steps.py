@@ -31,6 +31,12 @@ class Step:
         part.weights, part.biases = self.weights[1 - n_layers :], self.biases[-n_layers:]
         return part
 
+    def of_layers(self, layers: Sequence[int]) -> Self:
+        """Return a view of the part that belongs to some layers of a net."""
+        part = copy(self)
+        part.weights, part.biases = ([x[n] for n in layers] for x in (self.weights, self.biases))
+        return part
+
     def set_weights(self, layer: int, a: Array, b: Array) -> None:
         """Set a layer's weights to ``a.T @ b``."""
         self.xp.product(a.T, b, self.weights[layer])

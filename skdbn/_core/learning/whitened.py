@@ -16,7 +16,7 @@ from .covariance import floored, with_covariance
 from .scaled import Scaled
 from .steps import Step
 
-_STEP_SHARE = 0.5
+_STEP_SHARE = 0.25
 
 
 class Whitened(Scaled):

@@ -47,7 +47,7 @@ class Machine:
 
     def given(self, visible: Array) -> Machine:
         """Return the layers above the first, whose field becomes a bias for each row."""
-        biases = [self.xp.affine(visible, self.weights[0], self.biases[1]), *self.biases[2:]]
+        biases = [self.parameters.up(self.xp, 0, visible, self.biases[1]), *self.biases[2:]]
         rest = Parameters(self.weights[1:], biases, couplings=self.couplings[1:])
         return Machine(self.xp, self.units[1:], rest)
 
@@ -69,8 +69,8 @@ class Machine:
         if not self.weights:
             return self.xp.lib.add(self.biases[0], 0, out=out)
         if layer == 0:
-            return self.xp.affine(states[1], self.weights[0].T, self.biases[0], out)
-        out = self.xp.affine(states[layer - 1], self.weights[layer - 1], self.biases[layer], out)
+            return self.parameters.down(self.xp, states[1], out)
+        out = self.parameters.up(self.xp, layer - 1, states[layer - 1], self.biases[layer], out)
         if layer < len(self.weights):
             self.xp.add_product(out, states[layer + 1].T, self.weights[layer].T)
         return out
@@ -149,8 +149,9 @@ class Machine:
         U is the units' own energy: 0 for binary units, and half the square for Gaussian ones.
         """
         total = sum(self._own_energy(layer, states[layer]) for layer in self.layers)
-        for layer, weights in enumerate(self.weights):
-            total -= ((states[layer] @ weights) * states[layer + 1]).sum(axis=1)
+        for layer, bias in enumerate(self.biases[1:]):
+            from_below = self.parameters.up(self.xp, layer, states[layer], 0 * bias)
+            total -= (from_below * states[layer + 1]).sum(axis=1)
         return total + self.coupling_energy(states)
 
     def free_energy(self, states: States, summed: Sequence[int]) -> Array:

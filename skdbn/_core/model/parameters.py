@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..._backend import Array, Backend
+from .convolution import Convolution
 
 
 @dataclass
@@ -24,6 +25,8 @@ class Parameters:
     couplings: Sequence[Array] = ()
     #: For correlated Gaussian units in the first layer, their whitening and its inverse.
     whitening: Sequence[Array] = ()
+    #: How the first weights are shared, if they are.
+    convolution: Convolution | None = None
     flat: Array = None
 
     @property
@@ -34,7 +37,22 @@ class Parameters:
     def map(self, convert: Callable[[Array], Array]) -> Self:
         """Return unpacked parameters with each array converted."""
         groups = self.weights, self.biases, self.log_scales, self.couplings, self.whitening
-        return type(self)(*([convert(array) for array in group] for group in groups))
+        weights, biases, scales, couplings, whitening = ([*map(convert, g)] for g in groups)
+        return type(self)(weights, biases, scales, couplings, whitening, self.convolution)
+
+    def up(self, xp: Backend, layer: int, state: Array, bias: Array, out: Array = None) -> Array:
+        """Return `bias` plus what a layer's state puts on the layer above."""
+        if self.convolution is None:
+            return xp.affine(state, self.weights[layer], bias, out)
+        field = self.convolution.up(xp, state, self.weights[layer])
+        return xp.lib.add(field, bias, out=field if out is None else out)
+
+    def down(self, xp: Backend, state: Array, out: Array = None) -> Array:
+        """Return the field on the first layer, given the state of the second."""
+        if self.convolution is None:
+            return xp.affine(state, self.weights[0].T, self.biases[0], out)
+        field = self.convolution.down(xp, state, self.weights[0])
+        return xp.lib.add(field, self.biases[0], out=out)
 
     def viewing(self, flat: Array) -> Self:
         """Return parameters of these shapes that are views of `flat`."""

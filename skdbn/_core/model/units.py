@@ -198,12 +198,11 @@ class Categorical(Units):
         field /= field.sum(axis=-1, keepdims=True)
 
     def sample(self, xp: Backend, field: Array, out: Array) -> None:
-        xp.assign(out, field)
-        self.mean(xp, out)
-        out = self._groups(out)
-        out[..., :-1] = out.cumsum(axis=-1)[..., :-1] > xp.uniform(*out.shape[:-1], 1)
-        out[..., -1:] = 1
-        out[..., 1:] = out[..., 1:] - out[..., :-1]
+        """Take the greatest field after Gumbel noise, which needs no sum over a group."""
+        noise = xp.uniform(*field.shape).clip(min=1e-12)
+        noise = xp.lib.log(-xp.lib.log(noise, out=noise), out=noise)
+        groups = self._groups(xp.lib.subtract(field, noise, out=noise))
+        self._groups(out)[...] = groups.argmax(axis=-1)[..., None] == xp.arange(groups.shape[-1])
 
     def log_normalizer(self, xp: Backend, field: Array, mean: Array = None) -> Array:
         groups = self._groups(field)

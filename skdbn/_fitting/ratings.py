@@ -1,0 +1,100 @@
+"""Training a model of ratings, with a weight decay that held-out ratings choose."""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from .._backend import get_backend
+from .._core.inference.anchors import Anchors
+from .._core.learning.known_cells import KnownCells, centered_hidden, means_at
+from .._core.model.parameters import Parameters
+from .._core.rows import Rows
+from .._models.ratings import Biases, RatingsModel, known_ratings
+from .._models.training import Training
+from .epochs import Schedule, Settings, run_epochs, trainer_for
+from .measures import Measure, Metrics
+from .run import Data, Run
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT_ROWS = 0.1, 5000
+_MOST_HALVINGS = 6
+
+
+def train_ratings(
+    data: Data, settings: Settings, n_hidden: int, earlier: RatingsModel | None
+) -> RatingsModel:
+    """Train on the stored cells of sparse rows, in time and memory that follow their number."""
+    train = data.train
+    cells = known_ratings(train.X if len(train) == train.X.shape[0] else train.X[train.index])
+    if not cells.nnz:
+        raise ValueError("X has no known cell: all are zero or missing.")
+    biases = Biases.of(cells, earlier.biases if earlier and data.online else None)
+    residuals = biases.residuals(cells, biases.of_rows(cells))
+    run = _run(data, residuals).following(earlier.training if earlier else Training())
+    start = earlier.parameters if earlier else _random(run, n_hidden, biases.counts > 0)
+    schedule = settings.schedule(run, n_hidden)
+    if settings.weight_decay == "auto":
+        decay = run.earlier.weight_decay if earlier else _decay(start, schedule, data, residuals)
+        schedule = schedule._replace(weight_decay=decay)
+
+    def build(parameters: Parameters, training: Training) -> RatingsModel:
+        parts = run.codec, ["bernoulli"], parameters, Anchors(training.n_rows, []), run.seed
+        return RatingsModel(*parts, training=training, biases=biases)
+
+    def metrics(parameters: Parameters, probe: Rows, validation: Rows | None) -> Metrics:
+        (rows,) = probe.take(np.arange(probe.n_rows))
+        return {"reconstruction_error": _error(parameters.weights[0], rows, rows)}
+
+    measure = Measure(metrics, chance=lambda probe: math.inf, first_hidden=1)
+    return run_epochs(KnownCells(run.xp, start.pack(run.xp)), schedule, run, measure, build)
+
+
+def _run(data: Data, residuals: Any) -> Run:
+    xp, (n_rows, width) = get_backend("cpu", np.float32, (data.seed,)), residuals.shape
+    rows = Rows(xp, n_rows, width, lambda some: (residuals[some],), data.train.weights, sparse=True)
+    rows.stored_cells = 1 + residuals.nnz // n_rows
+    return Run(data.codec, rows, None, data.online, data.seed, data.progress)
+
+
+def _random(run: Run, n_hidden: int, is_rated: np.ndarray) -> Parameters:
+    weights = np.random.default_rng(run.seed).normal(
+        0, 0.2 / n_hidden**0.5, (len(is_rated), n_hidden)
+    )
+    return Parameters([weights * is_rated[:, None]], [np.zeros(len(is_rated)), np.zeros(n_hidden)])
+
+
+def _error(weights: np.ndarray, given: Any, wanted: Any) -> float:
+    """Return the mean squared error of the `wanted` cells, as the `given` ones predict them."""
+    hidden, total = centered_hidden(given, weights), 0.0
+    width = weights.shape[1] * (1 + wanted.nnz // len(hidden))
+    for block in get_backend("cpu").row_blocks(len(hidden), width):
+        part = wanted[block]
+        total += float(np.square(means_at(part, hidden[block], weights).data - part.data).sum())
+    return total / max(wanted.nnz, 1)
+
+
+def _decay(start: Parameters, schedule: Schedule, data: Data, residuals: Any) -> float:
+    """Halve the decay that would just hold back pure noise, while held-out cells gain by it."""
+    n_rows, n_columns = residuals.shape
+    noise = residuals.nnz * (n_rows**-0.5 + n_columns**-0.5) ** 2 / (4 * n_rows)
+    if data.online:
+        return noise / 2
+    is_held_out = (
+        np.random.default_rng(data.seed).random(residuals.nnz, np.float32) < _HELD_OUT_SHARE
+    )
+    is_held_out[residuals.indptr[min(n_rows, _MOST_HELD_OUT_ROWS)] :] = False
+    kept, held_out = residuals.copy(), residuals.copy()
+    kept.data[is_held_out], held_out.data[~is_held_out] = 0, 0
+    kept, held_out = known_ratings(kept), known_ratings(held_out[:_MOST_HELD_OUT_ROWS])
+
+    @cache
+    def error(halvings: int) -> float:
+        run, own = _run(data, kept), schedule._replace(weight_decay=noise / 2**halvings)
+        trainer = trainer_for(KnownCells(run.xp, start.pack(run.xp)), own, run)
+        for _ in trainer.epochs(run.rows, own.n_epochs, n_rows):
+            pass
+        return _error(trainer.result.weights[0], kept[:_MOST_HELD_OUT_ROWS], held_out)
+
+    last = next((n for n in range(_MOST_HALVINGS) if error(n) <= error(n + 1)), _MOST_HALVINGS)
+    return noise / 2**last
