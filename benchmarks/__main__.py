@@ -8,6 +8,7 @@ from . import (
     imputation,
     methods,
     papers,
+    ratings,
     scale,
     speed,
     synthetic,

@@ -141,6 +141,20 @@ def learnergy_drbm(X, y, device, n_hidden, batch_size, n_epochs):
     model.fit(_torch_dataset(X, y), batch_size, n_epochs)
 
 
+def skdbn_conv(X, y, device, n_filters, filter_size, batch_size):
+    from skdbn import ConvolutionalRBM
+
+    settings = {"filter_size": filter_size, "batch_size": batch_size, "device": device}
+    ConvolutionalRBM(n_filters, n_iter=1, **settings).fit(X)
+
+
+def learnergy_conv(X, y, device, n_filters, filter_size, batch_size):
+    from learnergy.models.bernoulli import ConvRBM
+
+    model = ConvRBM((28, 28), (filter_size, filter_size), n_filters, use_gpu=device != "cpu")
+    model.fit(_torch_dataset(X, y), batch_size, 1)
+
+
 def skdbn_dbm(X, y, device, sizes, **settings):
     from skdbn import DBMTransformer
 

@@ -7,8 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from skdbn import BernoulliRBM
 
 from .data import binary_split, grey, load
 from .recipes import RECIPES
@@ -72,6 +77,42 @@ def neighbors(model):
     return {"% 5-NN accuracy": 100 * judge.score(model.transform(test), mnist["y_test"]), **cost}
 
 
+def with_all(model, **settings):
+    """Return a clone with some parameters set in every estimator inside it."""
+    ours = [n for n in model.get_params() if "pretrainer__" not in n]
+    return clone(model).set_params(
+        **{n: settings[k] for n in ours if (k := n.split("__")[-1]) in settings}
+    )
+
+
+def under_an_svm(model):
+    """Learn features without labels, and classify them with all labels and with 100 a digit."""
+    mnist, result = load("mnist"), {}
+    X, y = grey(mnist["X_train"]), mnist["y_train"]
+    shuffled = np.random.default_rng(0).permutation(len(y))
+    few = np.concatenate([shuffled[y[shuffled] == digit][:100] for digit in range(10)])
+    for label, pipeline in {"": model, " by random filters": with_all(model, n_iter=0)}.items():
+        start = time.perf_counter()
+        train, test = pipeline.fit_transform(X), pipeline.transform(grey(mnist["X_test"]))
+        svm = SVC(C=30, gamma=0.5 / train.var(axis=0).sum(), cache_size=2000)
+        for rows, labels in (slice(None), ""), (few, " with 1,000 labels"):
+            accuracy = svm.fit(train[rows], y[rows]).score(test, mnist["y_test"])
+            result[f"% error{labels}{label}"] = 100 * (1 - accuracy)
+        result[f"seconds{label}"] = time.perf_counter() - start
+    return result
+
+
+def beside_an_rbm(model):
+    """Classify Fashion-MNIST's features by logistic regression."""
+    fashion, result = load("fashion_mnist"), {}
+    for rbm in model, BernoulliRBM(random_state=model.random_state, device=model.device):
+        pipeline = make_pipeline(rbm, LogisticRegression(max_iter=200))
+        pipeline.fit(fashion["X_train"], fashion["y_train"])
+        accuracy = pipeline.score(fashion["X_test"], fashion["y_test"])
+        result[f"% error by {type(rbm).__name__}"] = 100 * (1 - accuracy)
+    return result
+
+
 class Paper(NamedTuple):
     measure: Callable
     published: str
@@ -94,6 +135,10 @@ PAPERS = {
     "dbn-bound": Paper(partial(likelihood, "mnist"), "-85.97 (Salakhutdinov and Murray 2008)"),
     "dbm-bound": Paper(partial(likelihood, "mnist"), "-84.62 (Salakhutdinov and Hinton 2009)"),
     "dbm-mnist": Paper(error, "0.95 (Salakhutdinov and Hinton 2009); 0.79 with dropout"),
+    "rbm-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
+    "autoencoder-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
+    "conv-mnist": Paper(under_an_svm, "0.82, and 2.62 with 1,000 labels (Lee et al. 2009)"),
+    "conv-fashion": Paper(beside_an_rbm, "no figure"),
     "autoencoder-30": Paper(reconstruction, "3.00 (Hinton and Salakhutdinov 2006)"),
     "autoencoder-2": Paper(neighbors, "no figure (Hinton and Salakhutdinov 2006)"),
 }
@@ -103,9 +148,7 @@ def run(names, device, n_seeds):
     for name in names or RECIPES:
         print(f"{name}; published: {PAPERS[name].published}", flush=True)
         for seed in range(n_seeds):
-            result = PAPERS[name].measure(
-                clone(RECIPES[name]).set_params(random_state=seed, device=device)
-            )
+            result = PAPERS[name].measure(with_all(RECIPES[name], random_state=seed, device=device))
             print(
                 f"  seed {seed}:", ", ".join(f"{v:.2f} {k}" for k, v in result.items()), flush=True
             )

@@ -1,7 +1,14 @@
 """Settings for the published results. None was chosen by its result on test rows."""
 
+import numpy as np
+from scipy.ndimage import gaussian_filter
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer
+
 from skdbn import (
     BernoulliRBM,
+    ConvolutionalRBM,
     DBMClassifier,
     DBMTransformer,
     DBNAutoencoder,
@@ -9,7 +16,27 @@ from skdbn import (
     DBNTransformer,
     DiscriminativeRBMClassifier,
     GenerativeDBNClassifier,
+    StackedAutoencoder,
 )
+
+
+def over_regions(features):
+    """Average each filter's 10 x 10 features over 5 x 5 overlapping regions, and take the root."""
+    maps = gaussian_filter(features.reshape(-1, 10, 10, 40), (0, 1.2, 1.2, 0), mode="constant")
+    return np.sqrt(maps[:, ::2, ::2]).reshape(len(features), -1)
+
+
+def few_labels(pretrainer):
+    settings = {"batch_size": 50, "n_iter": 200, "learning_rate": 0.002, "dropout": 0.3}
+    return DBNClassifier(
+        (500, 500),
+        unlabeled=-1,
+        pretrain_n_iter=10,
+        pretrainer=pretrainer,
+        input_dropout=0.4,
+        **settings,
+    )
+
 
 RECIPES = {
     "rbm-mnist": BernoulliRBM(
@@ -96,6 +123,17 @@ RECIPES = {
         dropout=0.25,
         input_dropout=0.4,
     ),
+    "rbm-pretraining": few_labels(None),
+    "autoencoder-pretraining": few_labels(StackedAutoencoder()),
+    "conv-mnist": make_pipeline(
+        ConvolutionalRBM(40, filter_size=9, sparsity_target=0.01),
+        make_union(
+            FunctionTransformer(over_regions),
+            ConvolutionalRBM(64, filter_size=3, n_channels=40),
+        ).set_params(transformer_weights={"convolutionalrbm": 1 / 3}),
+        PCA(300, svd_solver="covariance_eigh"),
+    ),
+    "conv-fashion": ConvolutionalRBM(),
     "autoencoder-30": DBNAutoencoder((1000, 500, 250, 30), n_iter=50, learning_rate=0.003),
     "autoencoder-2": DBNAutoencoder((1000, 500, 250, 2), n_iter=40, learning_rate=0.002),
 }

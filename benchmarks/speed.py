@@ -65,6 +65,14 @@ def cases(device):
             {"sizes": (500, 1000), "batch_size": 100, "n_mean_field_steps": 10, "n_gibbs_steps": 5},
             (13 * N_PIXELS + 32 * 1000) * 500 * n_rows,
         ),
+        **{
+            f"conv-{n_filters}-{size}": Case(
+                [c.skdbn_conv, c.learnergy_conv],
+                {"n_filters": n_filters, "filter_size": size, "batch_size": 32},
+                5 * n_filters * (size * (29 - size)) ** 2 * n_rows,
+            )
+            for n_filters, size in [(32, 7), (40, 12)]
+        },
         "gibbs": Case([c.skdbn_gibbs, c.rbms_gibbs, c.torch_gibbs], chains, chain_work),
         "ais": Case([c.skdbn_ais, c.rbms_ais, c.torch_ais], chains, chain_work),
     }

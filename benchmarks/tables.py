@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.stats import gmean
 from sklearn import dummy, ensemble, linear_model, metrics, neural_network
+from sklearn.base import clone
 from sklearn.compose import (
     TransformedTargetRegressor,
     make_column_selector,
@@ -27,6 +28,11 @@ CLASSIFIERS = (
     "DBMClassifier",
     "GenerativeDBNClassifier",
 )
+#: Variants of DBNClassifier and DBNRegressor, which run when they are named.
+PRETRAINING = {
+    "no-pretraining": {"pretrain_n_iter": 0},
+    "autoencoder-pretraining": {"pretrainer": skdbn.StackedAutoencoder()},
+}
 HALVES = "tuning", "reporting"
 
 
@@ -120,6 +126,8 @@ def run(names, device, n_seeds):
                 ours = {
                     kind: getattr(skdbn, kind)(random_state=seed, device=device) for kind in kinds
                 }
+                for name in chosen.intersection(PRETRAINING):
+                    ours[name] = clone(ours[kinds[0]]).set_params(**PRETRAINING[name])
                 for name, model in (peers(data[0], labels, seed) | ours).items():
                     if name in chosen or not chosen:
                         runs[name].append(measure(model, *data, labels))

@@ -21,12 +21,13 @@ from skdbn import (
     GenerativeDBNClassifier,
     MixedRBM,
     RBMImputer,
+    StackedAutoencoder,
 )
 
 CLASSIFIERS = [DiscriminativeRBMClassifier, DBNClassifier, GenerativeDBNClassifier, DBMClassifier]
 DENSITIES = [BernoulliRBM, GaussianRBM, MixedRBM, BoltzmannMachine, DBNTransformer, DBMTransformer]
 #: Those whose `transform` returns features.
-LEARNERS = [*DENSITIES, DBNAutoencoder, DBNRegressor, *CLASSIFIERS]
+LEARNERS = [*DENSITIES, DBNAutoencoder, StackedAutoencoder, DBNRegressor, *CLASSIFIERS]
 ESTIMATORS = [*LEARNERS, RBMImputer]
 every_estimator = pytest.mark.parametrize("kind", ESTIMATORS)
 every_learner = pytest.mark.parametrize("kind", LEARNERS)

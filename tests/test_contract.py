@@ -90,6 +90,7 @@ def test_importing_brings_in_no_optional_library():
 
 def test_every_estimator_is_tested():
     assert {kind.__name__ for kind in ESTIMATORS} == set(skdbn.__all__) - {
+        "ConvolutionalRBM",  # it takes only images, and has its own tests
         "LogPartition",
         "SemiSupervisedKFold",
     }

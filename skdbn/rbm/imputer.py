@@ -173,8 +173,8 @@ class RBMImputer(DensityEstimator[MachineModel]):
         Returns
         -------
         X_filled : ndarray of shape (n_samples, n_features_out)
-            Of objects if there is text, and sparse if `X` is, but for ratings. With ``set_output``, the
-            columns keep their types, but integers that had gaps become floats.
+            Of objects if there is text, and sparse if `X` is, but for ratings. With
+            ``set_output``, columns keep their types, but integers that had gaps become floats.
         """
         model, (marker, kept, marked) = self.model_, self._output_
         seed = self._seed(None) if self.sample_posterior else None
