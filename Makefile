@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 # Pinned so that checks repeat; users may have any version that pyproject.toml allows.
-# With TORCH empty, the tests of the PyTorch backend are skipped.
-TORCH ?= torch==2.16.0
+# Without PyTorch among them, the tests of its backend are skipped.
+PINS ?= torch==2.16.0
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint doc
@@ -28,7 +28,7 @@ $(VENV)/.package: pyproject.toml
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.extra-test: ALSO = $(TORCH)
+$(VENV)/.extra-test: ALSO = $(PINS)
 $(VENV)/.extra-%: $(VENV)/.package
 	$(BIN)/python -m pip install --quiet $(ALSO) --editable '.[$*]'
 	touch $@

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 from sklearn.datasets import load_iris
 
-from skdbn import DBMTransformer, DBNClassifier, DBNTransformer, MixedRBM
+from skdbn import ConvolutionalRBM, DBMTransformer, DBNClassifier, DBNTransformer, MixedRBM
 from skdbn._base.saving import FORMAT_VERSION
 
 from .helpers import ESTIMATORS, hide, partial_fit, small
@@ -17,7 +17,7 @@ if __name__ == "__main__":
     numbers, y = (part[::5] for part in load_iris(return_X_y=True))
     table = np.column_stack([hide(numbers).astype(object), np.where(y, "large", "small")])
     STORED.mkdir(exist_ok=True)
-    for kind in ESTIMATORS:
+    for kind in [*ESTIMATORS, ConvolutionalRBM]:
         path = STORED / f"format{FORMAT_VERSION}-{kind.__name__}.pkl"
         if not path.exists():
             model = small(kind, **({"up_down_n_iter": 2} if kind is DBNTransformer else {}))

@@ -221,3 +221,17 @@ def test_a_frozen_stack_starts_a_machine(kind, digits):
     model = kind(pretrainer=FrozenEstimator(stack), n_iter=1).fit(*digits)
     assert model.transform(digits[0]).shape == (300, 6)
     assert_array_equal(model.rbms_[1].components_, stack.rbms_[1].components_)
+
+
+def test_the_couplings_of_an_ordered_lattice_are_recovered():
+    rng, sites = np.random.default_rng(1), np.arange(36).reshape(6, 6)
+    spins, parity = rng.choice([-1, 1], (3000, 6, 6)), np.indices((6, 6)).sum(axis=0) % 2
+    for step in range(400):
+        field = sum(np.roll(spins, shift, axis) for shift in (1, -1) for axis in (1, 2))
+        drawn = np.sign(2 * field / 1.8 - rng.logistic(size=spins.shape))
+        spins = np.where(parity == step % 2, drawn, spins)
+    couplings = (
+        BoltzmannMachine(0, random_state=0).fit(spins.reshape(-1, 36) > 0).visible_couplings_
+    )
+    neighbors = [couplings[sites, np.roll(sites, 1, axis)] for axis in (0, 1)]
+    assert_allclose(np.mean(neighbors), 4 / 1.8, rtol=0.1)

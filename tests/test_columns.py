@@ -160,7 +160,7 @@ def test_the_units_of_a_mixed_tables_columns_do_not_matter(kind, powers, text):
     extra = {"color": rng.choice(["red", "blue"], 500)} if text else {}
     plain, scaled = (
         held_out(
-            small(kind, n_iter=20), (numbers * factors).add_prefix("x").assign(**extra), y, 350
+            small(kind, n_iter=40), (numbers * factors).add_prefix("x").assign(**extra), y, 350
         )
         for factors in (1, 10.0 ** np.array(powers))
     )

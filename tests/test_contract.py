@@ -148,7 +148,8 @@ def test_grid_searches(wine):
     assert GridSearchCV(pipeline, grid, cv=2).fit(*wine).best_params_ == {
         "dbntransformer__n_iter": 30
     }
-    assert GridSearchCV(small(GaussianRBM), {"n_iter": [0, 30]}).fit(wine[0][::-1]).best_index_ == 1
+    rbm = small(GaussianRBM, covariance="diagonal")  # the default is good before any epoch
+    assert GridSearchCV(rbm, {"n_iter": [0, 30]}).fit(wine[0][::-1]).best_index_ == 1
 
 
 def early_epochs(kind):

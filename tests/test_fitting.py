@@ -8,7 +8,13 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score
 
-from skdbn import BernoulliRBM, DBNTransformer, DiscriminativeRBMClassifier, GaussianRBM
+from skdbn import (
+    BernoulliRBM,
+    DBNTransformer,
+    DiscriminativeRBMClassifier,
+    GaussianRBM,
+    StackedAutoencoder,
+)
 
 from .helpers import (
     binary_states,
@@ -80,8 +86,9 @@ def test_sparsity_target_and_weight_decay(kind, digits):
 @pytest.mark.parametrize("kind", [BernoulliRBM, GaussianRBM])
 def test_every_sampler_raises_the_likelihood(kind, sampler, wine, device):
     X = wine[0] > np.median(wine[0], axis=0) if kind is BernoulliRBM else wine[0]
+    independent = {"covariance": "diagonal"} if kind is GaussianRBM else {}
     scores = [
-        small(kind, sampler=sampler, n_iter=n_iter, device=device).fit(X).score(X)
+        small(kind, sampler=sampler, n_iter=n_iter, device=device, **independent).fit(X).score(X)
         for n_iter in (0, 40)
     ]
     assert scores[1] > scores[0] + 1
@@ -135,7 +142,10 @@ def test_history_has_a_value_per_epoch(kind, digits):
 def test_early_stopping_ends_a_fit_that_can_only_overfit(kind):
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(60, 40)), rng.integers(2, size=60)
-    model = small(kind, n_iter=400, early_stopping=True, validation_fraction=0.3).fit(X, y)
+    model = small(kind, n_iter=400, early_stopping=True, validation_fraction=0.3)
+    if kind is StackedAutoencoder:  # a narrow, corrupted one cannot overfit
+        model.set_params(hidden_layer_sizes=64, corruption=0)
+    model.fit(X, y)
     assert 10 < model.n_iter_ < 400
 
 

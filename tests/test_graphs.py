@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from skdbn import BernoulliRBM, DBMTransformer, MixedRBM
+from skdbn import BernoulliRBM, ConvolutionalRBM, DBMTransformer, MixedRBM
 from skdbn._backend import get_backend
 
 from .helpers import DENSITIES, every_estimator, hide, small
@@ -116,3 +116,11 @@ def test_sampling_and_annealing(kind, table, assert_replayable):
             model.log_partition(method="ais", n_steps=60, n_chains=4),
         ]
     )
+
+
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_correlated_binned_and_convolutional_units(gaps, digits, assert_replayable):
+    rng, settings = np.random.default_rng(0), {"batch_size": 5, "n_iter": 4, "device": "torch:cpu"}
+    table = hide(np.column_stack([rng.normal(size=(30, 2)), rng.poisson(9, 30)]), gaps)
+    pairs = (MixedRBM, table), (ConvolutionalRBM, hide(digits[0][:20], gaps))
+    assert_replayable(lambda: [small(kind, **settings).fit_transform(X) for kind, X in pairs])

@@ -24,7 +24,8 @@ def planted(visible="bernoulli", hidden="bernoulli", n_hidden=2, device="cpu"):
     kind, X = (
         (BernoulliRBM, STATES) if visible == "bernoulli" else (GaussianRBM, rng.random((50, 2)))
     )
-    rbm = small(kind, n_components=n_hidden, hidden_units=hidden, device=device).fit(X)
+    rbm = small(kind, n_components=n_hidden, hidden_units=hidden, device=device)
+    rbm.set_params(**{"covariance": "diagonal"} if kind is GaussianRBM else {}).fit(X)
     limit = 0.6 if hidden == "rectified" else 2 / (n_hidden / 2) ** 0.5
     rbm.components_ = rng.uniform(-limit, limit, rbm.components_.shape)
     rbm.intercept_hidden_ = rng.normal(0, 0.5, n_hidden)
@@ -253,3 +254,8 @@ def test_an_exact_value_takes_the_place_of_an_estimate_and_is_saved(wine):
     assert rbm.log_partition().n_steps
     exact = rbm.log_partition(method="exact")
     assert rbm.log_partition() == pickle.loads(pickle.dumps(rbm)).log_partition() == exact
+
+
+def test_a_classifier_refuses_to_draw_real_inputs_that_it_hardly_models(wine):
+    with pytest.raises(ValueError, match="objective='generative'"):
+        small(DiscriminativeRBMClassifier).fit(*wine).sample(1)

@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+from scipy.stats import chi2
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -52,12 +53,16 @@ def test_a_run_that_its_budget_cuts_short_says_so_and_owns_up_to_its_error(
 
 
 def test_an_estimate_follows_the_last_one_where_the_weights_have_hardly_moved(digits, capsys):
-    X = digits[0] > 8
-    rbm = small(BernoulliRBM, n_components=22, n_iter=20, verbose=1).fit(X)
-    for _ in range(8):
-        result = rbm.partial_fit(X).log_partition()
-    assert capsys.readouterr().out.count("from the last estimate") >= 6
-    assert abs(result.value - rbm.log_partition(method="exact").value) < 3 * result.stderr < 0.75
+    X, squares = digits[0] > 8, []
+    for seed in range(4):
+        rbm = small(BernoulliRBM, n_components=21, n_iter=20, verbose=1, random_state=seed).fit(X)
+        for _ in range(8):
+            result = rbm.partial_fit(X).log_partition()
+        assert capsys.readouterr().out.count("from the last estimate") >= 6 and result.stderr < 0.25
+        squares.append(
+            ((result.value - rbm.log_partition(method="exact").value) / result.stderr) ** 2
+        )
+    assert sum(squares) < chi2.isf(0.003, df=4)
 
 
 def test_ctrl_c_stops_the_jobs_of_other_threads():

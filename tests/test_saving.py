@@ -10,7 +10,7 @@ import pytest
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skdbn import BernoulliRBM
+from skdbn import BernoulliRBM, ConvolutionalRBM
 
 from .helpers import ESTIMATORS, every_estimator, partial_fit, small
 
@@ -65,7 +65,7 @@ def test_a_newer_format_is_refused():
         BernoulliRBM().__setstate__(state)
 
 
-@every_estimator
+@pytest.mark.parametrize("kind", [*ESTIMATORS, ConvolutionalRBM])
 def test_stored_pickles_open_whole_and_go_on_training(kind):
     """Each file holds a model, data and results. Add files; never rewrite one."""
     paths = sorted(STORED.glob(f"format*-{kind.__name__}.pkl"))

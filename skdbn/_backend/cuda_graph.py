@@ -1,15 +1,38 @@
 """Replay of a step as a CUDA graph: one launch in place of hundreds."""
 
-from collections.abc import Callable, Sequence
+import gc
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from itertools import count
 
 import torch
+
+_GRAPHS_PER_RELEASE = 16
+_one_at_a_time, _graph_numbers = threading.Lock(), count(1)
 
 
 @cache
 def _capture_stream(device: torch.device, branch: int = 0) -> torch.cuda.Stream:
     # Shared by all graphs, since cuBLAS keeps a workspace for every stream that it meets.
     return torch.cuda.Stream(device)
+
+
+@contextmanager
+def _recording(device: torch.device) -> Iterator[torch.cuda.Stream]:
+    """Lend the shared stream to one thread, during which no old graph may be destroyed."""
+    with _one_at_a_time, torch.cuda.device(device):
+        # Only this frees the pools of dead graphs, but it takes 50 ms.
+        if next(_graph_numbers) % _GRAPHS_PER_RELEASE == 0:
+            torch.cuda.empty_cache()
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            yield _capture_stream(device)
+        finally:
+            if collects:
+                gc.enable()
 
 
 def record_branches(device: torch.device, parts: Sequence[Callable[[], None]]) -> None:
@@ -53,18 +76,17 @@ class GraphReplay:
         graph.replay()
 
     def _record(self, slots: list[torch.Tensor]) -> torch.cuda.CUDAGraph:
-        # torch.cuda.graph would also empty the allocator's cache, at 50 ms a graph.
-        graph = torch.cuda.CUDAGraph()
-        graph.register_generator_state(self._generator)  # fresh numbers on each replay
-        main = torch.cuda.current_stream(self._generator.device)
-        side = _capture_stream(self._generator.device)
-        # Starting a capture writes the seed, into memory that queued work may still use.
-        side.wait_stream(main)
-        with torch.cuda.stream(side):
-            graph.capture_begin(capture_error_mode="thread_local")
-            try:
-                self._step(*slots)
-            finally:
-                graph.capture_end()
-        main.wait_stream(side)
+        with _recording(self._generator.device) as side:
+            graph = torch.cuda.CUDAGraph()
+            graph.register_generator_state(self._generator)  # fresh numbers on each replay
+            main = torch.cuda.current_stream()
+            # Starting a capture writes the seed, into memory that queued work may still use.
+            side.wait_stream(main)
+            with torch.cuda.stream(side):
+                graph.capture_begin(capture_error_mode="thread_local")
+                try:
+                    self._step(*slots)
+                finally:
+                    graph.capture_end()
+            main.wait_stream(side)
         return graph

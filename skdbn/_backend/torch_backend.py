@@ -1,7 +1,8 @@
 """The PyTorch backend, which replays steps as graphs on CUDA."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,6 +16,31 @@ from .cuda_graph import GraphReplay, record_branches
 from .numpy_backend import NumpyBackend
 
 _DRAWS_AHEAD, _CELLS_AHEAD = 14, 2**22
+
+
+class _TF32Flag:
+    """PyTorch's flag is global, so the first of its users sets it and the last one restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._n_users, self._found = threading.Lock(), 0, ""
+
+    @contextmanager
+    def allowed(self) -> Iterator[None]:
+        matmul = torch.backends.cuda.matmul
+        with self._lock:
+            if not self._n_users:
+                self._found, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+            self._n_users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._n_users -= 1
+                if not self._n_users:
+                    matmul.fp32_precision = self._found
+
+
+_TF32 = _TF32Flag()
 
 
 class TorchBackend(Backend):
@@ -141,14 +167,8 @@ class TorchBackend(Backend):
         mask = torch.empty(shape, **self._like)
         return mask.bernoulli_(1 - drop, generator=self._generator).div_(1 - drop)
 
-    @contextmanager
-    def training(self) -> Iterator[None]:
-        matmul = torch.backends.cuda.matmul
-        found, matmul.fp32_precision = matmul.fp32_precision, "tf32"
-        try:
-            yield
-        finally:
-            matmul.fp32_precision = found
+    def training(self) -> AbstractContextManager[None]:
+        return _TF32.allowed() if self.on_gpu else nullcontext()
 
     def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
         def self_contained(*arguments: Array) -> None:

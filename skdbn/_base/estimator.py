@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 
 from .._data.codec import Codec, Visible
 from .._data.dataset import Dataset
@@ -22,6 +22,7 @@ from .._models.machine import MachineModel
 from .._models.net import NetModel
 from .._models.stack import StackModel
 from .._models.training import Training
+from .callbacks import CallbackSupportMixin, metadata_for_hooks, with_callbacks
 from .declaration import check_parameters
 from .limits import check_sizes
 from .parameters import ARCHITECTURE
@@ -55,9 +56,11 @@ class Estimator[Model: AnyModel](
 ):
     """An estimator whose `_fit` returns a typed model, which becomes `model_`."""
 
-    #: The most phases that a fit reports to callbacks; with one, it reports just its epochs.
-    _n_phases: ClassVar[int] = 1
+    #: Whether a fit reports phases to callbacks, and not just its epochs.
+    _has_phases: ClassVar[bool] = False
     _has_couplings: ClassVar[bool] = False
+    #: The features are no metadata to route.
+    __metadata_request__inverse_transform: ClassVar = {"H": UNUSED}
     _model: Model
     device: str
     verbose: int
@@ -145,8 +148,8 @@ class Estimator[Model: AnyModel](
     def _run_fit(self, X: Any, y: Any, sample_weight: Any, **arguments: Any) -> Self:
         check_parameters(self)
         goes_on = self.__sklearn_is_fitted__() and (arguments.get("online") or self.warm_start)
-        has_callbacks = hasattr(self, "_skl_callbacks")
-        report = Report(self, X, y, self._init_callback_context if has_callbacks else None)
+        metadata = metadata_for_hooks(self, sample_weight)
+        report = Report(self, X, y, metadata, self._init_callback_context)
         before = self._learned()
         try:
             if goes_on:
@@ -155,7 +158,7 @@ class Estimator[Model: AnyModel](
                 self._relearn({})
             self.__dict__.setdefault("_last_annealing", LastAnnealing())  # snapshots share it
             progress = Progress(report, self._attributes_with)
-            progress = progress.opened(self._n_phases) if self._n_phases > 1 else progress
+            progress = progress.opened(None) if self._has_phases else progress
             earlier = self.model_ if goes_on else None
             self.model_ = self._fit(FitCall(X, y, sample_weight, progress, earlier, **arguments))
         except BaseException:

@@ -19,6 +19,7 @@ from .column_kinds import (
     choose_pixel_units,
     choose_visible_units,
     first_non_count,
+    looks_like_pixels,
     type_for_shape,
 )
 from .columns import Columns
@@ -32,7 +33,7 @@ from .statistics import Statistics
 from .table import MOST_CATEGORIES, OnUnknown, warn_if_mostly_unknown
 
 Compute = Callable[[Backend, Array], Array]
-MOST_CORRELATED = 128
+MOST_CORRELATED, _MOST_BINNED = 128, 256  # columns
 _FULL_SPEED_SIDE = 256  # of a matrix in a product
 _LEAST_VARIANCE, _CONSTANT_VARIANCE = 1e-3, 0.25
 
@@ -144,7 +145,9 @@ class Codec:
         if columns.table:
             kind = "mixed"
             types = choose_column_types(columns.table, profile, data, online, visible.finds_pixels)
-            types, bins = _with_bins(columns, types, data, visible.finds_shapes and not online)
+            is_table = len(types) <= _MOST_BINNED and not looks_like_pixels(profile)
+            finds_shapes = visible.finds_shapes and is_table and not online
+            types, bins = _with_bins(columns, types, data, finds_shapes)
             few = (
                 np.equal(types, "real") & (profile.n_levels > 2) & (profile.n_levels <= MOST_LEVELS)
             )
@@ -266,22 +269,29 @@ class Codec:
         cells = {column: dense(X[:, column : column + 1]).ravel() for column in self.bins}
         return sum(bins.log_likelihoods(cells[column]) for column, bins in self.bins.items())
 
-    def draw_within_bins(self, rows: np.ndarray, seed: Seed) -> np.ndarray:
-        """Replace the bins' numbers in drawn rows by values."""
-        for column, bins in self.bins.items():
-            rows[:, column] = bins.draw(rows[:, column], np.random.default_rng([*seed, column]))
+    def possible(self, rows: np.ndarray, seed: Seed | None) -> np.ndarray:
+        """Bring a table's means, or with a seed its draws, to values that its columns can hold."""
+        if self.kind != "mixed" or self.n_rows is None:
+            return rows
+        real = self.unit_columns[: self.n_real]
+        cells, (floors, ceilings) = rows[:, real], (ends[real] for ends in self.support())
+        inside = cells.clip(floors, ceilings)
+        # A draw is mirrored, so that no mass piles up at the bound.
+        rows[:, real] = inside if seed is None else (2 * inside - cells).clip(floors, ceilings)
+        for column, bins in self.bins.items() if seed else ():
+            rng = np.random.default_rng([*(seed or ()), column])
+            rows[:, column] = bins.draw(rows[:, column], rng)
         return rows
 
-    def within_support(self, rows: np.ndarray) -> np.ndarray:
-        """Keep real columns from crossing zero or their few values' ends, if no row did."""
-        if self.n_rows is None:  # an earlier format
-            return rows
+    def support(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the round numbers that bound each column, or the ends of its few values."""
         low, high = self.statistics.low, self.statistics.high
         floors, ceilings = np.where(low >= 0, 0, -np.inf), np.where(high <= 0, 0, np.inf)
-        ceilings[(low >= 0) & (high <= 1) & (high > 0.5)] = 1
+        for whole in 1, 100:  # shares and percentages
+            ceilings[(low >= 0) & (high <= whole) & (high > 0.8 * whole)] = whole
         for column, (values, _) in self.levels.items():
             floors[column], ceilings[column] = values[[0, -1]]
-        return rows.clip(floors, ceilings, out=rows)
+        return floors, ceilings
 
     def values_of(self, column: int) -> np.ndarray | None:
         """Return the numbers that a column of a mixed layer can hold, if they are few."""
@@ -461,4 +471,4 @@ class Codec:
         """Compute states block by block, and return them in the user's units."""
         width = max(width, self.n_units)
         rows = map_rows(xp, compute, n_rows, width, lambda states: self.numbers(states, drawn))
-        return self.decoded(self.draw_within_bins(rows, xp.seed) if drawn else rows, drawn)
+        return self.decoded(self.possible(rows, xp.seed) if drawn else rows, drawn)

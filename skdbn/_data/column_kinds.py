@@ -13,7 +13,6 @@ from .table import Table
 
 _MANY_COLUMNS, _MOSTLY = 50, 0.7
 _MOST_ORDINAL_VALUES = 12
-_REACH = 5  # deviations
 
 
 def looks_like_pixels(profile: Profile) -> bool:
@@ -81,11 +80,8 @@ def type_for_shape(cells: np.ndarray) -> str:
         return "ordinal"
     mean, deviation, n_cells = cells.mean(), cells.std(), len(cells)
     misfit = abs(ndtr((cells - mean) / deviation) - (np.arange(n_cells) + 0.5) / n_cells).max()
-    # A Gaussian must not reach past a round number that the values may be bounded by.
-    limits = [limit for limit in (0, 1, 100) if not cells[0] < limit < cells[-1]]
-    is_bounded = any(abs(limit - mean) < _REACH * deviation for limit in limits)
     is_discrete = (values % 1 == 0).all() or ties.max() >= max(LEAST_TIES, n_cells / 50)
-    return "binned" if is_bounded or is_discrete or misfit > 1.2 / np.sqrt(n_cells) else "real"
+    return "binned" if is_discrete or misfit > 1.2 / np.sqrt(n_cells) else "real"
 
 
 def _column_type(declared: str | None, categories: list | None, guess: str) -> str:

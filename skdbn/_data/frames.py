@@ -1,6 +1,7 @@
 """Columns out of data frames and arrays of objects, and back in."""
 
 import datetime
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -93,16 +94,24 @@ def _from_series(series: nw.Series) -> Column:
     if isinstance(series.dtype, nw.Enum):
         dtype |= {"categories": list(series.dtype.categories), "ordered": True}
     elif dtype["name"] == "category":
-        dtype |= {"categories": series.cat.get_categories().to_list(), "ordered": False}
+        dtype |= {"categories": _categories_of(series), "ordered": False}
     values = series.to_numpy()
     missing = series.is_null().to_numpy() | (values.dtype.kind == "f" and values != values)
     return _column(series.name, values, missing, dtype)
 
 
+def _categories_of(series: nw.Series) -> list:
+    if hasattr(series.to_native(), "cat"):
+        return series.cat.get_categories().to_list()
+    return series.to_arrow().dictionary.to_pylist()
+
+
 def _type_name(series: nw.Series) -> str:
-    if series.implementation.is_pandas_like():  # which has several types for each of narwhals'
-        return str(series.to_native().dtype)
-    return type(series.dtype).__name__
+    if not series.implementation.is_pandas_like():  # which has several types for each of narwhals'
+        return type(series.dtype).__name__
+    name = str(series.to_native().dtype)
+    # pandas cannot rebuild an Arrow type with parameters from its name.
+    return {"dictionary": "category", "decimal": "float64"}.get(re.split(r"[<\d]", name)[0], name)
 
 
 def _column(name: Any, values: np.ndarray, missing: np.ndarray, dtype: dict[str, Any]) -> Column:

@@ -12,6 +12,8 @@ from .profile import Profile
 from .statistics import Statistics
 
 LEAST_PIXELS = 16
+#: A Gaussian pixel's variance given the hidden layer, as a share of its channel's.
+_PIXEL_NOISE = 0.1
 _LARGEST_Z_SCORE = 30
 
 
@@ -163,7 +165,7 @@ def with_new_columns(scaling: Any, unit_columns: np.ndarray, chunk: Statistics, 
 def scaling_of_images(
     profile: Profile, kind: str, n_channels: int, input_range: Sequence[float] | None
 ) -> Scaling:
-    """Standardize each channel as a whole; or, for Bernoulli units, give all pixels one range."""
+    """Scale each channel as a whole; or, for Bernoulli units, give all pixels one range."""
     pixels = profile.statistics
     if kind == "bernoulli":
         low, high = np.nan_to_num(pixels.low).min(), np.nan_to_num(pixels.high).max()
@@ -173,4 +175,4 @@ def scaling_of_images(
     counts = np.bincount(channels)[channels]
     mean = np.bincount(channels, pixels.mean)[channels] / counts
     variance = np.bincount(channels, pixels.variance + (pixels.mean - mean) ** 2)[channels] / counts
-    return Scaling(mean, np.where(variance > 0, np.sqrt(variance), 1))
+    return Scaling(mean, np.where(variance > 0, np.sqrt(_PIXEL_NOISE * variance), 1))

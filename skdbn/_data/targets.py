@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite
 
@@ -125,9 +124,11 @@ class Labels:
             known = data.only_labeled()
             totals = np.bincount(np.asarray(known.y)[known.index], known.weights, len(self.classes))
             return np.append(totals.mean() / np.where(totals > 0, totals, np.inf), 1)
-        return np.append(
-            compute_class_weight(class_weight, classes=self.classes, y=self.classes), 1
-        )
+        weights, classes = dict(class_weight), self.classes.tolist()  # type: ignore[arg-type]
+        unweighted = [label for label in classes if label not in weights]
+        if unweighted and set(weights).difference(classes):  # then a label is likely mistyped
+            raise ValueError(f"The classes, {unweighted}, are not in class_weight")
+        return np.array([*(weights.get(label, 1) for label in classes), 1], float)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from .._core.model.parameters import Parameters
 from .._models.convolutional import ConvolutionalModel
 from .._models.training import Training
 from .epochs import Settings
-from .machines import Sampling, anchors_of, train_density
+from .machines import Sampling, anchors_of, has_low_contrast, train_density
 from .run import Run
 
 _FIRST_ACTIVITY = 0.02
@@ -30,7 +30,7 @@ def train_convolutional(
     start = earlier.parameters if earlier else _random(convolution, run, anchors.means[0], activity)
     model = ConvolutionalModel(run.codec, [], start, anchors, run.seed, convolution=convolution)
     schedule = settings.schedule(run, convolution.n_filters, n_inputs=len(start.weights[0]))
-    return train_density(model, Convolved, sampling, schedule, run)
+    return train_density(model, Convolved, sampling, schedule, run, has_low_contrast(model))
 
 
 def _random(convolution: Convolution, run: Run, means: np.ndarray, activity: float) -> Parameters:
@@ -38,7 +38,7 @@ def _random(convolution: Convolution, run: Run, means: np.ndarray, activity: flo
     n_channels, n_filters = convolution.n_channels, convolution.n_filters
     n_cells = math.prod(convolution.filter_shape)
     mean = means.reshape(-1, n_channels).mean(axis=0)
-    deviation = (1 if run.codec.kind == "bernoulli" else 0.2) / math.sqrt(n_cells * n_channels)
+    deviation = (1 if run.codec.kind == "bernoulli" else 0.07) / math.sqrt(n_cells * n_channels)
     filters = np.random.default_rng(run.seed).normal(0, deviation, (n_cells, n_channels, n_filters))
     visible = run.codec.units.field_for(mean, len(means)) - activity * filters.sum(axis=(0, 2))
     hidden = convolution.units.field_for(np.array(activity), 1e6) - mean @ filters.sum(axis=0)

@@ -230,17 +230,23 @@ LABEL_RBM = Defaults(
 )
 BOLTZMANN_MACHINE = Defaults(
     Auto(
-        """It is that of Adam. 'auto' is the least of 0.05, ``0.15 / sqrt(n_units)`` and
+        """It is that of Adam. 'auto' is the least of 0.05, ``0.25 / sqrt(n_units)`` and
         ``5 / sqrt(n_samples)``.""",
         lambda job: min(
-            0.05, 0.15 / math.sqrt(job.n_inputs + job.n_hidden), 5 / math.sqrt(job.n_rows)
+            0.05, 0.25 / math.sqrt(job.n_inputs + job.n_hidden), 5 / math.sqrt(job.n_rows)
         ),
     ),
     _batches(10, 200),
-    _updates(3000, 5, 80),
     Auto(
-        "So do the couplings. 'auto' is ``n_units / n_samples``, at most 0.5.",
-        lambda job: min((job.n_inputs + job.n_hidden) / job.n_rows, 0.5),
+        """'auto' makes ``300,000 / n_features`` updates, kept within 3,000 to 7,000, in 5 to
+        ``n_samples / 6`` epochs, or up to 80 on small data.""",
+        lambda job: job.epochs_for(
+            min(max(300_000 / job.n_inputs, 3000), 7000), 5, max(job.n_rows // 6, 80)
+        ),
+    ),
+    Auto(
+        "So do the couplings. 'auto' is ``n_units / (3 * n_samples)``, at most 0.5.",
+        lambda job: min((job.n_inputs + job.n_hidden) / (3 * job.n_rows), 0.5),
     ),
 )
 DBM = Defaults(

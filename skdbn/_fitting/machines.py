@@ -27,6 +27,7 @@ from .run import Run
 Gradient = Callable[[Chains, Sequence[Array], GradientOptions], Contrastive]
 _UPDATES_TO_DRIFT, _LARGE_CHUNK = 50, 500
 _RESTART_SHARE = 0.1
+_LOW_CONTRAST = 0.7
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,15 @@ def anchors_of(run: Run, earlier: MachineModel | None) -> Anchors:
     return Anchors.of(
         run.rows, run.gaps, run.n_rows_so_far, earlier.anchors if earlier else None, share
     )
+
+
+def has_low_contrast(model: MachineModel) -> bool:
+    """Tell whether grey values vary so little that training on them would shrink the weights."""
+    if model.codec.kind != "bernoulli":
+        return False
+    mean, scale = model.anchors.means[0], model.codec.scaling.scale
+    variances = model.codec.statistics.variance / np.where(scale > 0, scale, 1) ** 2
+    return bool(variances.sum() < _LOW_CONTRAST * mean @ (1 - mean))
 
 
 def gradient_for(model: MachineModel, learns_variances: bool = True) -> Gradient:

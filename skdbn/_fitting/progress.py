@@ -16,7 +16,9 @@ class Report:
     estimator: Any
     X: Any
     y: Any
-    #: Opens the root of the callbacks' tasks, for a number of subtasks; None without callbacks.
+    #: What the callbacks get when a task begins, and when it ends.
+    metadata: list[Any]
+    #: Opens the root of the callbacks' tasks; None where scikit-learn has no callbacks.
     open_root: Callable[..., Any] | None
     root: Any = None
     last_time: float = field(default_factory=time.perf_counter)
@@ -25,12 +27,18 @@ class Report:
 
     def begin(self, context: Any) -> Any:
         """Tell the callbacks that a task begins."""
-        return context.call_on_fit_task_begin(estimator=self.estimator, X=self.X, y=self.y)
+        return context.call_on_fit_task_begin(
+            estimator=self.estimator, X=self.X, y=self.y, metadata=self.metadata[0]
+        )
 
     def end(self, context: Any, attributes: Any) -> bool:
         """Tell the callbacks that a task has ended, and return whether one asks to stop."""
         return context is not None and context.call_on_fit_task_end(
-            estimator=self.estimator, X=self.X, y=self.y, reconstruction_attributes=attributes
+            estimator=self.estimator,
+            X=self.X,
+            y=self.y,
+            metadata=self.metadata[1],
+            reconstruction_attributes=attributes,
         )
 
 
@@ -46,7 +54,7 @@ class Progress:
     context: Any = None
     silent: bool = False
 
-    def opened(self, n_subtasks: int) -> Self:
+    def opened(self, n_subtasks: int | None) -> Self:
         """Begin the fit itself, whose subtasks are its phases or else its epochs."""
         report = self.report
         if report.open_root and not self.silent:

@@ -33,6 +33,7 @@ from .machines import (
     anchors_of,
     contrastive_objective,
     gradient_for,
+    has_low_contrast,
     train_density,
     with_parameters,
 )
@@ -41,7 +42,6 @@ from .search import Plan, Task, plan_training
 
 _COVARIANCE_ROWS = {False: 50_000, True: 2000}  # by whether there are gaps
 _SPARSE_SHARE = 0.02
-_LOW_CONTRAST = 0.7
 _GAP_RBM_UNITS, _GAP_RBM_ROWS = 32, 2000
 
 
@@ -74,7 +74,7 @@ def train_rbm(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> Machi
     schedule = rbm.training.schedule(
         run, rbm.n_components, hidden_units=rbm.hidden_units, means=model.anchors.means[0]
     )
-    draws_data = rbm.sampling.sampler == "auto" and _has_low_contrast(model)
+    draws_data = rbm.sampling.sampler == "auto" and has_low_contrast(model)
     gradient = gradient_for(model, learns_variances=rbm.variance == "learn")
     if _is_nearly_all_zeros(run) and not (draws_data or rbm.sampling.sampler == "cd"):
         gradient = SparseData
@@ -116,15 +116,6 @@ def _is_correlated(rbm: RBMSettings, run: Run) -> bool:
     learnable = rbm.variance == "learn" and rbm.hidden_units == "bernoulli" and not run.online
     fits = 0 < run.codec.n_real <= MOST_CORRELATED and run.rows.n_rows >= FEW_ROWS
     return rbm.covariance == "auto" and learnable and fits
-
-
-def _has_low_contrast(model: MachineModel) -> bool:
-    """Tell whether grey values vary so little that training on them would shrink the weights."""
-    if model.codec.kind != "bernoulli":
-        return False
-    mean, scale = model.anchors.means[0], model.codec.scaling.scale
-    variances = model.codec.statistics.variance / np.where(scale > 0, scale, 1) ** 2
-    return bool(variances.sum() < _LOW_CONTRAST * mean @ (1 - mean))
 
 
 def _is_nearly_all_zeros(run: Run) -> bool:
@@ -212,6 +203,7 @@ def train_label_rbm(
         run.seed,
         gap_rbm=gap_rbm,
         models_inputs=bool(goal.terms(run).generative or run.partly_labeled),
+        spreads_samples=bool(run.codec.n_real) and goal.terms(run).generative < 1,
     )
     schedule = rbm.training.schedule(
         run, rbm.n_components, hidden_units=rbm.hidden_units, generative=generative

@@ -54,9 +54,7 @@ class SampleRequest(NamedTuple):
 
     def table(self, codec: Codec, states: np.ndarray) -> Any:
         """Return visible states in the user's units and container."""
-        samples = codec.draw_within_bins(
-            codec.numbers(states, True, np.dtype(codec.dtype)), (self.seed,)
-        )
+        samples = codec.possible(codec.numbers(states, True, np.dtype(codec.dtype)), (self.seed,))
         if self.given is not None:
             samples = np.where(np.isnan(self.given), samples, self.given)
         return codec.columns.write(samples, drawn=True)
@@ -148,9 +146,7 @@ class Density:
             rows = dense(filled[incomplete[block]])
             states = infer(xp.spawn(block.start), xp.asarray(codec.scaling.apply(rows)))
             guesses = codec.numbers(xp.to_numpy(states), seed is not None, rows.dtype)
-            if seed is not None:
-                codec.draw_within_bins(guesses, (seed, block.start))
-            codec.within_support(guesses)
+            codec.possible(guesses, None if seed is None else (seed, block.start))
             guesses[:, codec.empty_columns] = 0
             at_row, at_column = np.nonzero(np.isnan(rows))
             filled[incomplete[block][at_row], at_column] = guesses[at_row, at_column]

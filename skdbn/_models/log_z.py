@@ -128,6 +128,8 @@ class Annealing:
     def _from_last(self, machine: Machine, starts: list[Array]) -> Estimate | None:
         if self.last.parameters is None or self.last.estimate is None:
             return None
+        if machine.parameters.whitening:  # the energy is not linear in it
+            return None
         before = Machine(machine.xp, machine.units, self.last.parameters.map(machine.xp.asarray))
         if before.sizes != machine.sizes:
             return None

@@ -187,6 +187,8 @@ class LabeledMachineModel(MachineModel):
     gap_rbm: MachineModel | None = None
     #: Whether training had a generative term.
     models_inputs: bool = False
+    #: Whether that term was too weak for real inputs, whose samples then lie far from the data.
+    spreads_samples: bool = False
 
     @property
     def sizes(self) -> list[int]:

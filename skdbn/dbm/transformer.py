@@ -101,7 +101,7 @@ class DBMTransformer(Deep[DeepMachineModel], DensityEstimator[DeepMachineModel])
     random_state: Seed = None
 
     _defaults = defaults.DBM
-    _n_phases = 2
+    _has_phases = True
 
     def _fit(self, call: FitCall[DeepMachineModel]) -> DeepMachineModel:
         data = self._data(call, visible_of(self))

@@ -25,7 +25,7 @@ PRETRAINERS = DBNTransformer, StackedAutoencoder
 class Net(Deep[NetModel]):
     """Pretrained layers under an output layer."""
 
-    _n_phases = 6  # pretraining, up to four searches, and fine-tuning
+    _has_phases = True
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters; those of the pretrainer even when it is None.

@@ -108,7 +108,7 @@ class GenerativeDBNClassifier(Classifier[StackModel], Stack):
     random_state: Seed = None
 
     _defaults = defaults.UP_DOWN
-    _n_phases = 6
+    _has_phases = True
 
     def _fit(self, call: FitCall[StackModel]) -> StackModel:
         data = self._data(call, visible_of(self))

@@ -140,7 +140,7 @@ class DBNTransformer(Stack):
     verbose: int = 0
     random_state: Seed = None
 
-    _n_phases = 2
+    _has_phases = True
 
     def _fit(self, call: FitCall[StackModel]) -> StackModel:
         n_layers, stack = np.size(self.hidden_layer_sizes), call.earlier

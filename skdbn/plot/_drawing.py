@@ -6,6 +6,23 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._base.estimator import Estimator
+
+
+def own_estimator(estimator: Any) -> Any:
+    """Return a fitted estimator of this package: the one given, or the first in a Pipeline."""
+    steps = (
+        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    )
+    if not (own := [step for step in steps if isinstance(step, Estimator)]):
+        raise ValueError(
+            f"Expected an estimator from skdbn, or a Pipeline with one, got {estimator}."
+        )
+    check_is_fitted(own[0])
+    return own[0]
 
 
 def axes_or_new(ax: Any) -> Any:

@@ -7,10 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
-from sklearn.utils.validation import check_is_fitted
 
 from .._base.rules import integer
-from ._drawing import axes_or_new, checked_shape, show_tiles
+from ._drawing import axes_or_new, checked_shape, own_estimator, show_tiles
 
 
 class FiltersDisplay:
@@ -51,13 +50,20 @@ class FiltersDisplay:
         ax: Any = None,
         **style: Any,
     ) -> Self:
-        """Draw the first `n_filters` units of a `layer`, by the product of the weights up to it."""
-        check_is_fitted(estimator)
+        """Draw the first `n_filters` units of a `layer`, by the product of the weights up to it.
+
+        Of a ``Pipeline``, it draws the first estimator from skdbn.
+        """
+        estimator = own_estimator(estimator)
         integer(1).check("n_filters", n_filters)
         matrices = estimator.model_.upward_weights()
         if layer not in range(-len(matrices), len(matrices)):
             raise ValueError(f"layer={layer!r} is not one of the {len(matrices)} hidden layers.")
         filters = reduce(np.matmul, matrices[: layer % len(matrices) + 1]).T[:n_filters]
+        if shapes := getattr(estimator.model_, "convolution", None):  # channels go side by side
+            filters = filters.reshape(-1, *shapes.filter_shape, shapes.n_channels).swapaxes(2, 3)
+            image_shape = shapes.filter_shape[0], shapes.n_channels * shapes.filter_shape[1]
+            filters = filters.reshape(len(filters), -1)
         display = cls(
             filters, image_shape=image_shape, feature_names=estimator.model_.codec.unit_names()
         )
@@ -74,6 +80,7 @@ class FiltersDisplay:
             self.im_ = show_tiles(ax, scaled, shape, math.ceil(math.sqrt(len(scaled))), **style)
             return self
         self.im_ = ax.imshow(scaled, **{"aspect": "auto", "interpolation": "nearest", **style})
+        self.figure_.colorbar(self.im_, ax=ax, label="weight over its unit's largest")
         ax.set_ylabel("hidden unit")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         if self.feature_names is not None and len(self.feature_names) <= 50:

@@ -5,15 +5,20 @@ from typing import Any, Self
 
 import matplotlib.pyplot as plt
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
 from .._base.rules import integer, options
+from .._data.dataset import dense
 from ._drawing import axes_or_new, checked_shape, show_tiles
 
 
 def _pixels(rows: Any) -> np.ndarray:
-    return np.asarray(rows.toarray() if issparse(rows) else rows, float)
+    try:
+        return np.asarray(dense(rows), float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"SamplesDisplay draws images, whose pixels are numbers ({error})."
+        ) from None
 
 
 class SamplesDisplay:

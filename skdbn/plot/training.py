@@ -6,7 +6,8 @@ from typing import Any, Self
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.ticker import MaxNLocator
-from sklearn.utils.validation import check_is_fitted
+
+from ._drawing import own_estimator
 
 
 class TrainingDisplay:
@@ -34,7 +35,7 @@ class TrainingDisplay:
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Any = None, **style: Any) -> Self:
         """Draw pretraining layer by layer, and whatever followed it."""
-        check_is_fitted(estimator)
+        estimator = own_estimator(estimator)
         histories = {
             phase: history for phase, history in estimator.model_.histories().items() if history
         }

@@ -122,7 +122,7 @@ class RBM[Model: MachineModel = MachineModel](DensityEstimator[Model]):
 
         xp = backend_for(rows := self._read(v), self.device, self._seed(random_state))
         width, finish = max(codec.n_units, *model.sizes), partial(codec.numbers, drawn=True)
-        drawn = codec.draw_within_bins(model.map(xp, rows, step, width, finish), xp.seed)
+        drawn = codec.possible(model.map(xp, rows, step, width, finish), xp.seed)
         return codec.decoded(drawn, drawn=True)
 
     def energy(self, X: ArrayLike, H: ArrayLike) -> np.ndarray:

@@ -96,8 +96,8 @@ class ConvolutionalRBM(RBM[ConvolutionalModel]):
         default="auto",
         rule=options("auto", "bernoulli", "gaussian"),
         doc="""'auto' takes Bernoulli units for two-valued pixels and for those that mostly lie
-        near the darkest, as strokes and pooled features do; and otherwise Gaussian ones, of
-        variance 1 in each standardized channel. All pixels of a channel share one scaling.""",
+        near the darkest, as strokes and pooled features do; and otherwise Gaussian ones, with
+        a tenth of their channel's variance. All pixels of a channel share one scaling.""",
     )
     input_range: Sequence[float] | None = None
     sampler: str = "cd"

@@ -103,7 +103,7 @@ class DiscriminativeRBMClassifier(
     random_state: Seed = None
 
     _defaults = defaults.LABEL_RBM
-    _n_phases = 3  # two searches, and training
+    _has_phases = True
 
     def _fit(self, call: FitCall[LabeledMachineModel]) -> LabeledMachineModel:
         data = self._data(call, gather(Visible, self))
@@ -155,6 +155,9 @@ class DiscriminativeRBMClassifier(
     ) -> Any:
         """Draw inputs from a model that was trained with a generative term.
 
+        Real inputs need ``objective='generative'``. Their variance of 1 given the hidden layer
+        makes the samples about a quarter wider than the data.
+
         Parameters
         ----------
         n_samples : int, default=None
@@ -169,6 +172,11 @@ class DiscriminativeRBMClassifier(
         X : ndarray or DataFrame of shape (n_samples, n_features)
         """
         labels, seed = self._label_states(y), self._seed(random_state)
+        if self.model_.spreads_samples:
+            raise ValueError(
+                "A model that mainly predicts would draw real inputs far from the data. "
+                "To sample, fit with objective='generative'."
+            )
         request = sample_request(
             self, seed, n_samples, given, init, n_steps, n_temperatures, labels
         )

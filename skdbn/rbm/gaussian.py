@@ -76,7 +76,7 @@ class GaussianRBM(RBM):
     random_state: Seed = None
 
     _defaults = defaults.SEARCHED_RBM
-    _n_phases = 2  # the search, and training
+    _has_phases = True
 
     def _fit(self, call: FitCall[MachineModel]) -> MachineModel:
         data = self._data(call, Visible("gaussian"))

@@ -45,10 +45,13 @@ class Denoising(Objective):
         for layer, pair in enumerate(self._pairs):
             inputs = clean if layer or self._columns is None else self._swapped(clean)
             pair.gradient((inputs, clean), scale, out.of_layers([layer, -1 - layer]))
-            if self.sparsity_target is not None or pair is not self._pairs[-1]:
-                clean = self.network.output(layer, clean)
+            if self.sparsity_target is None and pair is self._pairs[-1]:
+                return
+            below, clean = clean, self.network.output(layer, clean)
             if self.sparsity_target is not None:
-                out.biases[layer] += scale * sparsity_pull(self.sparsity_target, clean.mean(axis=0))
+                pull = scale * sparsity_pull(self.sparsity_target, clean.mean(axis=0))
+                out.weights[layer] += below.mean(axis=0)[:, None] * pull
+                out.biases[layer] += pull
 
     def _swapped(self, rows: Array) -> Array:
         """Corrupt whole cells, so that the units of a categorical column stay together."""
