@@ -129,7 +129,7 @@ RECIPES = {
         ConvolutionalRBM(40, filter_size=9, sparsity_target=0.01),
         make_union(
             FunctionTransformer(over_regions),
-            ConvolutionalRBM(64, filter_size=3, n_channels=40),
+            ConvolutionalRBM(64, filter_size=3, n_channels=40, sparsity_target=0.02),
         ).set_params(transformer_weights={"convolutionalrbm": 1 / 3}),
         PCA(300, svd_solver="covariance_eigh"),
     ),

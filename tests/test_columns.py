@@ -158,10 +158,11 @@ def test_the_units_of_a_mixed_tables_columns_do_not_matter(kind, powers, text):
     signal = (numbers / numbers.std()).sum(axis=1) + rng.normal(0, 0.3, 500)
     y = signal if kind is DBNRegressor else signal > signal.median()
     extra = {"color": rng.choice(["red", "blue"], 500)} if text else {}
+    model = small(kind, n_iter=20)
+    if kind is GenerativeDBNClassifier:  # it has no backpropagation to make up for two epochs
+        model.set_params(pretrain_n_iter=15)
     plain, scaled = (
-        held_out(
-            small(kind, n_iter=40), (numbers * factors).add_prefix("x").assign(**extra), y, 350
-        )
+        held_out(model, (numbers * factors).add_prefix("x").assign(**extra), y, 350)
         for factors in (1, 10.0 ** np.array(powers))
     )
     assert plain > 0.7 and abs(scaled - plain) < 0.02

@@ -107,8 +107,8 @@ def test_passes_up_and_down_for_any_shapes(image, filters, pools, output, device
 
 
 def test_two_layers_learn_from_pixels_of_any_scale(digits):
-    (X, y), first = digits, ConvolutionalRBM(12, n_iter=10, pool_size=1, random_state=0)
-    second = ConvolutionalRBM(n_iter=10, n_channels=12, filter_size=3, random_state=0)
+    (X, y), first = digits, ConvolutionalRBM(12, n_iter=20, random_state=0)
+    second = ConvolutionalRBM(n_channels=12, filter_size=2, pool_size=1, random_state=0)
     pipeline = make_pipeline(first, second, LogisticRegression(alpha=0.1, max_iter=500))
     assert pipeline.fit(X[:200], y[:200]).score(X[200:], y[200:]) > 0.85
     for same in X[:200] * 16 - 100, csr_array(X[:200]):

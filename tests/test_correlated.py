@@ -124,3 +124,9 @@ def test_the_imputer_matches_regressions_on_collinear_columns():
     ours, peer = (m.fit_transform(gappy) for m in (RBMImputer(random_state=0), IterativeImputer()))
     assert np.linalg.norm(ours - truth) < 1.03 * np.linalg.norm(peer - truth)
     assert ours.min() >= 0
+
+
+def test_sample_weights_reach_the_first_gaussian():
+    rows = np.random.default_rng(0).normal(size=(2000, 2))
+    rbm = GaussianRBM(n_iter=0, random_state=0).fit(rows, None, 0.01 + (rows.prod(axis=1) > 0))
+    assert np.corrcoef(rbm.sample(500, n_steps=10).T)[0, 1] > 0.5

@@ -143,8 +143,8 @@ def test_early_stopping_ends_a_fit_that_can_only_overfit(kind):
     rng = np.random.default_rng(0)
     X, y = rng.integers(2, size=(60, 40)), rng.integers(2, size=60)
     model = small(kind, n_iter=400, early_stopping=True, validation_fraction=0.3)
-    if kind is StackedAutoencoder:  # a narrow, corrupted one cannot overfit
-        model.set_params(hidden_layer_sizes=64, corruption=0)
+    if kind is StackedAutoencoder:  # two corrupted layers are still learning by then
+        model.set_params(hidden_layer_sizes=4)
     model.fit(X, y)
     assert 10 < model.n_iter_ < 400
 

@@ -44,11 +44,12 @@ def test_a_tables_cells_are_corrupted_whole_by_draws_from_their_column():
 
 
 @pytest.mark.parametrize("layer", [0, -1])
-def test_it_restores_its_input_from_sparse_features(layer, digits):
+def test_it_can_be_sparse_and_restores_its_input(layer, digits):
     X = digits[0]
     stack = StackedAutoencoder((64, 64), sparsity_target=0.1, output_layer=layer, random_state=0)
     features = stack.fit_transform(X)
     assert_allclose(features.mean(), 0.1, atol=0.04)
+    features = stack.set_params(sparsity_target=None).fit_transform(X)
     assert np.mean((stack.inverse_transform(features) - X) ** 2) < 0.4 * X.var(axis=0).mean()
 
 

@@ -20,17 +20,17 @@ from .column_kinds import (
     choose_visible_units,
     first_non_count,
     looks_like_pixels,
-    type_for_shape,
+    with_bins,
 )
 from .columns import Columns
 from .dataset import Dataset, clipped, dense, has_gaps, precision, rows_of
 from .frames import as_table, columns_of, has_objects
-from .levels import MOST_LEVELS, as_levels, count_ties, find_levels, known_cells_of
-from .mixed_scaling import BINNED_TYPES, MixedScaling
+from .levels import MOST_LEVELS, as_levels, count_ties, find_levels, known_cells_of, support
+from .mixed_scaling import MixedScaling
 from .profile import FEW_ROWS, WILD_WIDTHS, Profile
 from .scaling import Scaling, scaling_of_images, with_new_columns
 from .statistics import Statistics
-from .table import MOST_CATEGORIES, OnUnknown, warn_if_mostly_unknown
+from .table import OnUnknown, warn_if_mostly_unknown
 
 Compute = Callable[[Backend, Array], Array]
 MOST_CORRELATED, _MOST_BINNED = 128, 256  # columns
@@ -85,26 +85,6 @@ def _check_same_features(columns: Columns, frozen: Columns) -> None:
         )
 
 
-def _with_bins(
-    columns: Columns, types: list[str], data: Dataset, finds_shapes: bool
-) -> tuple[list[str], dict[int, Bins]]:
-    """Return the types of a mixed layer, and the bins of the columns that are to have some."""
-    assert columns.table
-    types, bins = list(types), {}
-    for n, declared in enumerate(columns.table.declared):
-        if types[n] in BINNED_TYPES or (finds_shapes and types[n] == "real" and not declared):
-            cells = known_cells_of(data, n)
-            types[n] = declared if declared and len(cells) else type_for_shape(cells)
-            if types[n] in BINNED_TYPES:
-                bins[n] = Bins.of(cells, ordinal=types[n] == "ordinal")
-            if len(bins.get(n, ())) > MOST_CATEGORIES:
-                raise ValueError(
-                    f"Column {columns.names[n]!r} has {len(bins[n])} values, and an ordinal one "
-                    f"may have {MOST_CATEGORIES}. Make it 'binned'."
-                )
-    return types, bins
-
-
 @dataclass(frozen=True)
 class Codec:
     """`columns` turns a table into numbers, and `scaling` turns those into states."""
@@ -147,7 +127,7 @@ class Codec:
             types = choose_column_types(columns.table, profile, data, online, visible.finds_pixels)
             is_table = len(types) <= _MOST_BINNED and not looks_like_pixels(profile)
             finds_shapes = visible.finds_shapes and is_table and not online
-            types, bins = _with_bins(columns, types, data, finds_shapes)
+            types, bins = with_bins(columns, types, data, finds_shapes)
             few = (
                 np.equal(types, "real") & (profile.n_levels > 2) & (profile.n_levels <= MOST_LEVELS)
             )
@@ -274,7 +254,10 @@ class Codec:
         if self.kind != "mixed" or self.n_rows is None:
             return rows
         real = self.unit_columns[: self.n_real]
-        cells, (floors, ceilings) = rows[:, real], (ends[real] for ends in self.support())
+        cells, (floors, ceilings) = (
+            rows[:, real],
+            (ends[real] for ends in support(self.statistics, self.levels)),
+        )
         inside = cells.clip(floors, ceilings)
         # A draw is mirrored, so that no mass piles up at the bound.
         rows[:, real] = inside if seed is None else (2 * inside - cells).clip(floors, ceilings)
@@ -282,28 +265,6 @@ class Codec:
             rng = np.random.default_rng([*(seed or ()), column])
             rows[:, column] = bins.draw(rows[:, column], rng)
         return rows
-
-    def support(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the round numbers that bound each column, or the ends of its few values."""
-        low, high = self.statistics.low, self.statistics.high
-        floors, ceilings = np.where(low >= 0, 0, -np.inf), np.where(high <= 0, 0, np.inf)
-        for whole in 1, 100:  # shares and percentages
-            ceilings[(low >= 0) & (high <= whole) & (high > 0.8 * whole)] = whole
-        for column, (values, _) in self.levels.items():
-            floors[column], ceilings[column] = values[[0, -1]]
-        return floors, ceilings
-
-    def values_of(self, column: int) -> np.ndarray | None:
-        """Return the numbers that a column of a mixed layer can hold, if they are few."""
-        if not (self.types and self.columns.table):
-            return None
-        if categories := self.columns.table.categories[column]:
-            return np.arange(len(categories))
-        if self.types[column] == "binary":
-            return np.unique([end[column] for end in self.reach])
-        if self.types[column] == "ordinal":
-            return self.bins[column].means
-        return self.levels[column][0] if column in self.levels else None
 
     def divided_by(self, deviations: np.ndarray) -> Self:
         """Return the codec whose states are this one's over a deviation for each unit."""
@@ -359,26 +320,6 @@ class Codec:
     def log_jacobians(self) -> np.ndarray:
         """What each unit's log-density loses on the way to the user's units."""
         return np.broadcast_to(self.scaling.log_jacobians, self.n_units)
-
-    def layout(self) -> tuple[list[str], list[list | None], np.ndarray]:
-        """Return the columns' types and categories, and the column of each unit."""
-        if not (self.types and self.columns.table):
-            return ["real"] * self.n_units, [None] * self.n_units, self.unit_columns
-        categories = list(self.columns.table.categories)
-        for column in {*self.levels, *np.flatnonzero(np.equal(self.types, "ordinal")).tolist()}:
-            categories[column] = np.asarray(self.values_of(column)).tolist()
-        return self.types, categories, self.unit_columns
-
-    def unit_names(self) -> list[str]:
-        """Name each unit by its column, and by its category if it has one."""
-        names = [str(self.columns.names[column]) for column in self.unit_columns]
-        if table := self.columns.table:
-            for unit in range(self.n_units - self.scaling.group_sizes.sum(), self.n_units):
-                column, code = self.unit_columns[unit], self.scaling.shift[unit]
-                bins = self.bins.get(column)
-                category = f"{bins.means[int(code)]:g}" if bins else table.values(column, code)
-                names[unit] += f" = {category}"
-        return names
 
     def read(
         self, X: Any, estimator: BaseEstimator, on_unknown: OnUnknown = warn_if_mostly_unknown

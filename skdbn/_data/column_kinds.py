@@ -4,12 +4,14 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._backend import get_backend
-from .bins import LEAST_TIES
+from .bins import LEAST_TIES, Bins
+from .columns import Columns
 from .dataset import Dataset, dense
-from .levels import MOST_LEVELS
+from .levels import MOST_LEVELS, known_cells_of
+from .mixed_scaling import BINNED_TYPES
 from .profile import FEW_ROWS, Profile
 from .scaling import LEAST_PIXELS
-from .table import Table
+from .table import MOST_CATEGORIES, Table
 
 _MANY_COLUMNS, _MOSTLY = 50, 0.7
 _MOST_ORDINAL_VALUES = 12
@@ -71,7 +73,27 @@ def choose_column_types(
     return [*map(_column_type, table.declared, table.categories, guesses, strict=True)]
 
 
-def type_for_shape(cells: np.ndarray) -> str:
+def with_bins(
+    columns: Columns, types: list[str], data: Dataset, finds_shapes: bool
+) -> tuple[list[str], dict[int, Bins]]:
+    """Return the types of a mixed layer, and the bins of the columns that are to have some."""
+    assert columns.table
+    types, bins = list(types), {}
+    for n, declared in enumerate(columns.table.declared):
+        if types[n] in BINNED_TYPES or (finds_shapes and types[n] == "real" and not declared):
+            cells = known_cells_of(data, n)
+            types[n] = declared if declared and len(cells) else _type_for_shape(cells)
+            if types[n] in BINNED_TYPES:
+                bins[n] = Bins.of(cells, ordinal=types[n] == "ordinal")
+            if len(bins.get(n, ())) > MOST_CATEGORIES:
+                raise ValueError(
+                    f"Column {columns.names[n]!r} has {len(bins[n])} values, and an ordinal one "
+                    f"may have {MOST_CATEGORIES}. Make it 'binned'."
+                )
+    return types, bins
+
+
+def _type_for_shape(cells: np.ndarray) -> str:
     """Return "real" if the known cells of a column could be Gaussian, or else how to bin them."""
     if len(cells) < FEW_ROWS or not np.ptp(cells := np.sort(cells.astype(float))):
         return "real"

@@ -1,10 +1,11 @@
-"""Columns of a few values, such as ratings, whose draws must be among those values."""
+"""The values that a real column can hold: a few, as ratings have, or those within bounds."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from .dataset import Dataset, dense
 from .profile import FEW_ROWS, some_rows
+from .statistics import Statistics
 
 MOST_LEVELS = 10
 
@@ -39,3 +40,14 @@ def as_levels(draws: np.ndarray, levels: np.ndarray) -> np.ndarray:
     values, shares = levels[0], levels[1] / levels[1].sum()
     deviation = np.sqrt(shares @ (values - shares @ values) ** 2)
     return values[np.searchsorted(shares @ values + deviation * ndtri(shares.cumsum()[:-1]), draws)]
+
+
+def support(statistics: Statistics, levels: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the round numbers that bound each column, or the ends of its few values."""
+    low, high = statistics.low, statistics.high
+    floors, ceilings = np.where(low >= 0, 0, -np.inf), np.where(high <= 0, 0, np.inf)
+    for whole in 1, 100:  # shares and percentages
+        ceilings[(low >= 0) & (high <= whole) & (high > 0.8 * whole)] = whole
+    for column, (values, _) in levels.items():
+        floors[column], ceilings[column] = values[[0, -1]]
+    return floors, ceilings

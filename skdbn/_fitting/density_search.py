@@ -96,5 +96,6 @@ def _losses(model: MachineModel, parameters: Parameters, fold: Fold) -> np.ndarr
         )
         return bound - (1 - known.free) @ log_scales
 
-    held_out = replace(fold.held_out, width=model.codec.gap_cells)
+    by_weight = fold.held_out.chosen(fold.held_out.some(fold.held_out.n_rows))
+    held_out = replace(by_weight, width=model.codec.gap_cells)
     return (log_z.value + log_z.reverse) / 2 - held_out.gathered(log_density)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import entr
 
 from .._backend import Array
@@ -57,7 +58,8 @@ def reconstruction(model: MachineModel, run: Run) -> Measure:
             found |= {"validation_loss": loss, "free_energy_gap": gap}
         return found
 
-    return Measure(metrics, lambda probe: _variance(probe, run.gaps), first_hidden=1)
+    shared = model.parameters.convolution is not None  # then no bias knows a column's own mean
+    return Measure(metrics, lambda probe: _variance(probe, run.gaps, shared), first_hidden=1)
 
 
 def squared_error(predictor: Predictor, name: str, first_hidden: int) -> Measure:
@@ -107,9 +109,10 @@ def log_loss(
     return Measure(metrics, entropy, first_hidden)
 
 
-def _variance(probe: Rows, gaps: bool) -> float:
-    """Return the mean variance of the targets, or else of the inputs."""
-    xp, mean = probe.xp, probe.xp.asarray(known_means(probe, gaps)[-1])
+def _variance(probe: Rows, gaps: bool, shared: bool = False) -> float:
+    """Return the targets' or else the inputs' variance, around each mean or a `shared` one."""
+    xp, means = probe.xp, known_means(probe, gaps)[-1]
+    mean = xp.asarray(np.nanmean(means, keepdims=True) if shared else means)
 
     def squared_distance(*batch: Array) -> Array:
         distances, free, _ = known_cells(xp, targets_of(xp, batch) - mean)

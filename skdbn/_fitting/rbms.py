@@ -101,7 +101,7 @@ def _first_model(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> Ma
     if not _is_correlated(rbm, run):
         return with_start(_first_parameters(rbm, run, anchors))
     n_real, deviation = run.codec.n_real, min(0.45 / math.sqrt(run.rows.width), rbm.most_deviation)
-    rows = run.rows.subset(_COVARIANCE_ROWS[run.gaps]).gathered(
+    rows = run.rows.chosen(run.rows.some(_COVARIANCE_ROWS[run.gaps])).gathered(
         lambda X: run.xp.copy(X)[:, :n_real]
     )
     mean, covariance, shrinkage = estimate_gaussian(rows, run.codec.least_variances, run.seed)

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from .._base.rules import integer
+from .._data.description import unit_names
 from ._drawing import axes_or_new, checked_shape, own_estimator, show_tiles
 
 
@@ -65,7 +66,7 @@ class FiltersDisplay:
             image_shape = shapes.filter_shape[0], shapes.n_channels * shapes.filter_shape[1]
             filters = filters.reshape(len(filters), -1)
         display = cls(
-            filters, image_shape=image_shape, feature_names=estimator.model_.codec.unit_names()
+            filters, image_shape=image_shape, feature_names=unit_names(estimator.model_.codec)
         )
         return display.plot(ax, **style)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.description import values_of
 from .._models.density import Density
 
 
@@ -14,7 +15,7 @@ def column_chances(density: Density, rows: Any, column: Any) -> np.ndarray:
     positions = {n: n for n in range(len(names))} | {name: n for n, name in enumerate(names)}
     if column not in positions:
         raise ValueError(f"The model has no column {column!r}.")
-    if (values := codec.values_of(positions[column])) is None:
+    if (values := values_of(codec, positions[column])) is None:
         raise ValueError(
             f"Column {column!r} has too many values for a probability of each. Make it 'ordinal' "
             "in column_types, or draw it with sample(given=...)."

@@ -90,7 +90,9 @@ class ConvolutionalRBM(RBM[ConvolutionalModel]):
     )
     n_channels: int = parameter(default=1, rule=integer(1), doc="Values for each pixel.")
     sparsity_target: float | None = parameter(
-        default=0.02, doc="Mean activity of a hidden unit, towards which its bias is pulled."
+        default=None,
+        doc="""Mean activity of a hidden unit, towards which its bias is pulled. About 0.02 gives
+        better features for strokes.""",
     )
     visible_units: str = parameter(
         default="auto",

@@ -20,6 +20,7 @@ from .._base.limits import check_room
 from .._base.rules import FLAG, Rule
 from .._data.codec import Visible
 from .._data.dataset import dense
+from .._data.description import layout
 from .._data.frames import (
     Column,
     Frame,
@@ -160,7 +161,7 @@ class RBMImputer(DensityEstimator[MachineModel]):
         self._output_ = self.missing_values, kept, marked
 
     def _store(self, model: MachineModel) -> MachineModel:
-        self.column_types_, self.categories_, self.unit_columns_ = model.codec.layout()
+        self.column_types_, self.categories_, self.unit_columns_ = layout(model.codec)
         return super()._store(model)
 
     def transform(self, X: ArrayLike) -> Any:

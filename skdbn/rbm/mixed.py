@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from .._base.declaration import estimator
 from .._base.estimator import FitCall, Seed
 from .._data.codec import Visible
+from .._data.description import layout
 from .._fitting import defaults
 from .._fitting.rbms import RBMSettings, train_rbm
 from .._fitting.run import held_out_share
@@ -119,5 +120,5 @@ class MixedRBM(RBM):
         return column_chances(self._density(), self._read(X), column)
 
     def _store(self, model: MachineModel) -> MachineModel:
-        self.column_types_, self.categories_, self.unit_columns_ = model.codec.layout()
+        self.column_types_, self.categories_, self.unit_columns_ = layout(model.codec)
         return super()._store(model)
