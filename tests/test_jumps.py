@@ -100,3 +100,12 @@ def test_far_clusters_in_a_stream(chunk):
     for start in [*range(0, len(train), chunk)] * 20:
         rbm.partial_fit(train[start : start + chunk])
     assert rbm.score(test) > truth - 3
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_default_settings_on_far_clusters_of_hundreds_of_columns():
+    rng, shares = np.random.default_rng(0), [0.2, 0.3, 0.5]
+    rates = rng.choice([0.05, 0.95], (3, 784))
+    train, test = rng.random((2, 1500, 784)) < rates[rng.choice(3, (2, 1500), p=shares)]
+    truth = logsumexp(test @ np.log(rates).T + ~test @ np.log1p(-rates).T, axis=1, b=shares).mean()
+    assert BernoulliRBM(random_state=0).fit(train).score(test) > truth - 3

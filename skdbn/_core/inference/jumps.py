@@ -41,8 +41,8 @@ class Offers:
         top = xp.lib.amax(by_part, axis=1)
         return total - top - xp.lib.log(xp.lib.exp(by_part - top[:, None]).sum(axis=1))
 
-    def jump(self, machine: Machine, chains: States) -> None:
-        """Take a Metropolis step in the carried layers."""
+    def jump(self, machine: Machine, chains: States) -> Array:
+        """Take a Metropolis step in the carried layers, and return the log-odds that it had."""
         xp, n_chains = machine.xp, len(chains[0])
         offers = self.draw(machine, n_chains)
         both = list(offers)
@@ -54,3 +54,4 @@ class Offers:
         for layer in machine.carried:
             offer = machine.sample(layer, offers) if layer in self._summed else offers[layer]
             chains[layer][...] = xp.lib.where(accepted, offer, chains[layer])
+        return gain

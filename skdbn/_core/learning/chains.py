@@ -11,6 +11,7 @@ from ..model.machine import Machine, States
 
 _N_RUNGS = 10
 _SWEEPS_PER_JUMP, _N_CENTERS = 16, 32
+_FAR_LOG_ODDS, _MOST_MISPLACED = 20, 0.1
 
 
 class Chains(ABC):
@@ -40,8 +41,7 @@ class Chains(ABC):
             return
         for layer in machine.odd:
             field = machine.field(layer, rows, out=rows[layer])
-            machine.units[layer].sample(machine.xp, field[: len(chains[layer])], chains[layer])
-            machine.units[layer].mean(machine.xp, field)
+            machine.units[layer].sample_and_mean(machine.xp, field, chains[layer])
 
     def after_update(self, data: States) -> None:  # noqa: B027
         """Move the chains in some other way than by Gibbs sampling."""
@@ -109,20 +109,26 @@ class Jumping(Persistent):
     ) -> None:
         super().__init__(machine, states, n_steps)
         self._restart_share = restart_share
-        self._period = math.ceil(_SWEEPS_PER_JUMP / n_steps)
+        #: The share of the chains whose latest offers were far likelier than they.
+        self._misplaced = self.lasting["misplaced"] = machine.xp.zeros(1)
         self._due: Iterator[bool] = iter(())
 
     def prepare_stride(self, steps: range) -> Hashable:
+        # Over many columns, the modes' weights can swing widely between two jumps.
+        sweeps = _SWEEPS_PER_JUMP / (8 if self._misplaced.item() > _MOST_MISPLACED else 1)
+        period = math.ceil(sweeps / self.n_steps)
         # Never the last of several steps, since the next stride may jump in its first.
-        last = max(len(steps) - 1, 1) if steps.stop % self._period < len(steps) else 0
-        due = tuple(step < last and step % self._period == 0 for step in range(len(steps)))
+        last = max(len(steps) - 1, 1) if steps.stop % period < len(steps) else 0
+        due = tuple(step < last and step % period == 0 for step in range(len(steps)))
         self._due = iter(due)
         return due
 
     def after_update(self, data: States) -> None:
         machine, xp = self.machine, self.machine.xp
         if next(self._due, False):
-            Offers(machine, [state[:_N_CENTERS] for state in data]).jump(machine, self.states)
+            offers = Offers(machine, [state[:_N_CENTERS] for state in data])
+            misplaced = offers.jump(machine, self.states) > _FAR_LOG_ODDS
+            self._misplaced += 0.2 * (misplaced.sum() / len(self) - self._misplaced)
         if self._restart_share:
             count = min(len(data[0]), len(self))
             restarted = xp.uniform(count, 1) < self._restart_share

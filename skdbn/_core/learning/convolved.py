@@ -7,7 +7,7 @@ from ..._backend import Array
 from ..model.machine import States
 from ..rows import Batch
 from .chains import Chains
-from .contrastive import Contrastive, GradientOptions
+from .contrastive import Contrastive, GradientOptions, Phases
 from .steps import Step
 
 
@@ -30,6 +30,16 @@ class Convolved(Contrastive):
         for bias, width in zip(out.biases, self._widths, strict=True):
             places = bias.reshape(-1, width)
             places[...] = places.sum(axis=0)
+
+    def _negative_phase(self, batch: Batch, phases: Phases) -> None:
+        if self.chains.persistent:
+            return super()._negative_phase(batch, phases)
+        # Hidden units are most of the work, and CD has no use for a last draw of them.
+        phases.negative[0][...] = self.chains.run(phases.positive)[0]
+        self.machine.sweep(phases.negative, [1], sample=False)
+
+    def end_stride(self) -> None:
+        """Do nothing, since no hidden offsets follow the chains."""
 
     def _sum_statistics(self, states: States, shares: Array, out: Step) -> None:
         for state, bias in zip(states, out.biases, strict=True):

@@ -117,27 +117,27 @@ class Pooled(Units):
         n_blocks = x.shape[1] // (self.n_places * self.n_filters)
         return x.reshape(len(x), n_blocks, self.n_places, self.n_filters)
 
-    def _odds(self, xp: Backend, field: Array, out: Array) -> tuple[Array, Array]:
-        """Return each unit's odds against all being off, in `out`, and each block's total."""
-        xp.lib.clip(field, -_LARGEST_FIELD, _LARGEST_FIELD, out=out)
-        odds = self.blocks(xp.lib.exp(out, out=out))
+    def mean(self, xp: Backend, field: Array) -> None:
+        xp.lib.clip(field, -_LARGEST_FIELD, _LARGEST_FIELD, out=field)
+        odds = self.blocks(xp.lib.exp(field, out=field))
         total = 1 + odds[:, :, :1]
         for place in range(1, self.n_places):
             total += odds[:, :, place : place + 1]
-        return odds, total
-
-    def mean(self, xp: Backend, field: Array) -> None:
-        odds, total = self._odds(xp, field, field)
-        odds /= total
+        odds *= 1 / total
 
     def sample(self, xp: Backend, field: Array, out: Array) -> None:
-        odds, rest = self._odds(xp, field, out)
-        rest *= xp.uniform(*rest.shape)
+        self.sample_and_mean(xp, xp.copy(field), out)
+
+    def sample_and_mean(self, xp: Backend, field: Array, out: Array) -> None:
+        """One uniform number for each block falls into a unit's share, or beyond all of them."""
+        self.mean(xp, field)
+        shares, drawn = self.blocks(field[: len(out)]), self.blocks(out)
+        rest = xp.uniform(*shares[:, :, 0].shape)
+        unclaimed = rest >= 0
         for place in range(self.n_places):
-            own = odds[:, :, place : place + 1]
-            unclaimed = rest >= 0
-            rest -= own
-            own[...] = unclaimed & (rest < 0)
+            rest -= shares[:, :, place]
+            was_unclaimed, unclaimed = unclaimed, rest >= 0
+            drawn[:, :, place] = was_unclaimed ^ unclaimed
 
     def log_normalizer(self, xp: Backend, field: Array, mean: Array = None) -> Array:
         blocks = self.blocks(field)

@@ -37,6 +37,11 @@ class Units(ABC):
     def field_for(self, mean: np.ndarray, n_rows: float) -> np.ndarray:
         """Estimate the constant field behind a mean over `n_rows` rows."""
 
+    def sample_and_mean(self, xp: Backend, field: Array, out: Array) -> None:
+        """Draw states for as many rows as `out` has, and replace the field by all means."""
+        self.sample(xp, field[: len(out)], out)
+        self.mean(xp, field)
+
     def log_normalizer_sums(
         self, xp: Backend, field: Array, shifts: Array, mean: Array = None
     ) -> Array:
