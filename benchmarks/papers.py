@@ -137,7 +137,7 @@ PAPERS = {
     "dbm-mnist": Paper(error, "0.95 (Salakhutdinov and Hinton 2009); 0.79 with dropout"),
     "rbm-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
     "autoencoder-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
-    "conv-mnist": Paper(under_an_svm, "0.82, and 2.62 with 1,000 labels (Lee et al. 2009)"),
+    "conv-mnist": Paper(under_an_svm, "see Lee, Grosse, Ranganath and Ng 2009"),
     "conv-fashion": Paper(beside_an_rbm, "no figure"),
     "autoencoder-30": Paper(reconstruction, "3.00 (Hinton and Salakhutdinov 2006)"),
     "autoencoder-2": Paper(neighbors, "no figure (Hinton and Salakhutdinov 2006)"),

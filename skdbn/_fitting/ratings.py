@@ -13,11 +13,11 @@ from .._core.model.parameters import Parameters
 from .._core.rows import Rows
 from .._models.ratings import Biases, RatingsModel, known_ratings
 from .._models.training import Training
-from .epochs import Schedule, Settings, run_epochs, trainer_for
+from .epochs import Settings, run_epochs, trainer_for
 from .measures import Measure, Metrics
 from .run import Data, Run
 
-_HELD_OUT_SHARE, _MOST_HELD_OUT_ROWS = 0.1, 5000
+_HELD_OUT_SHARE, _SEARCHED_CELLS = 0.1, 10_000_000
 _MOST_HALVINGS = 6
 
 
@@ -31,12 +31,16 @@ def train_ratings(
         raise ValueError("X has no known cell: all are zero or missing.")
     biases = Biases.of(cells, earlier.biases if earlier and data.online else None)
     residuals = biases.residuals(cells, biases.of_rows(cells))
-    run = _run(data, residuals).following(earlier.training if earlier else Training())
+    run = _run(data, residuals, train.weights).following(
+        earlier.training if earlier else Training()
+    )
     start = earlier.parameters if earlier else _random(run, n_hidden, biases.counts > 0)
     schedule = settings.schedule(run, n_hidden)
-    if settings.weight_decay == "auto":
-        decay = run.earlier.weight_decay if earlier else _decay(start, schedule, data, residuals)
-        schedule = schedule._replace(weight_decay=decay)
+    if settings.weight_decay == "auto" and earlier:
+        schedule = schedule._replace(weight_decay=earlier.training.weight_decay)
+    elif settings.weight_decay == "auto":
+        n_halvings = 1 if data.online else _n_halvings(start, settings, data, residuals)
+        schedule = schedule._replace(weight_decay=_noise_decay(residuals) / 2**n_halvings)
 
     def build(parameters: Parameters, training: Training) -> RatingsModel:
         parts = run.codec, ["bernoulli"], parameters, Anchors(training.n_rows, []), run.seed
@@ -50,9 +54,9 @@ def train_ratings(
     return run_epochs(KnownCells(run.xp, start.pack(run.xp)), schedule, run, measure, build)
 
 
-def _run(data: Data, residuals: Any) -> Run:
+def _run(data: Data, residuals: Any, weights: np.ndarray | None) -> Run:
     xp, (n_rows, width) = get_backend("cpu", np.float32, (data.seed,)), residuals.shape
-    rows = Rows(xp, n_rows, width, lambda some: (residuals[some],), data.train.weights, sparse=True)
+    rows = Rows(xp, n_rows, width, lambda some: (residuals[some],), weights, sparse=True)
     rows.stored_cells = 1 + residuals.nnz // n_rows
     return Run(data.codec, rows, None, data.online, data.seed, data.progress)
 
@@ -74,27 +78,30 @@ def _error(weights: np.ndarray, given: Any, wanted: Any) -> float:
     return total / max(wanted.nnz, 1)
 
 
-def _decay(start: Parameters, schedule: Schedule, data: Data, residuals: Any) -> float:
-    """Halve the decay that would just hold back pure noise, while held-out cells gain by it."""
+def _noise_decay(residuals: Any) -> float:
+    """Return the decay that would just hold back the weights of pure noise."""
     n_rows, n_columns = residuals.shape
-    noise = residuals.nnz * (n_rows**-0.5 + n_columns**-0.5) ** 2 / (4 * n_rows)
-    if data.online:
-        return noise / 2
-    is_held_out = (
-        np.random.default_rng(data.seed).random(residuals.nnz, np.float32) < _HELD_OUT_SHARE
-    )
-    is_held_out[residuals.indptr[min(n_rows, _MOST_HELD_OUT_ROWS)] :] = False
-    kept, held_out = residuals.copy(), residuals.copy()
+    return residuals.nnz * (n_rows**-0.5 + n_columns**-0.5) ** 2 / (4 * n_rows)
+
+
+def _n_halvings(start: Parameters, settings: Settings, data: Data, residuals: Any) -> int:
+    """Count how often to halve that decay: while held-out cells of some rows gain by it."""
+    rng, n_rows = np.random.default_rng(data.seed), residuals.shape[0]
+    some = residuals[
+        rng.permutation(n_rows)[: 1 + n_rows * _SEARCHED_CELLS // max(residuals.nnz, 1)]
+    ]
+    is_held_out = rng.random(some.nnz) < _HELD_OUT_SHARE
+    kept, held_out = some.copy(), some.copy()
     kept.data[is_held_out], held_out.data[~is_held_out] = 0, 0
-    kept, held_out = known_ratings(kept), known_ratings(held_out[:_MOST_HELD_OUT_ROWS])
+    kept, held_out = known_ratings(kept), known_ratings(held_out)
 
     @cache
-    def error(halvings: int) -> float:
-        run, own = _run(data, kept), schedule._replace(weight_decay=noise / 2**halvings)
-        trainer = trainer_for(KnownCells(run.xp, start.pack(run.xp)), own, run)
-        for _ in trainer.epochs(run.rows, own.n_epochs, n_rows):
+    def error(n_halvings: int) -> float:
+        run, decay = _run(data, kept, None), _noise_decay(some) / 2**n_halvings
+        schedule = settings.schedule(run, len(start.biases[1]))._replace(weight_decay=decay)
+        trainer = trainer_for(KnownCells(run.xp, start.pack(run.xp)), schedule, run)
+        for _ in trainer.epochs(run.rows, schedule.n_epochs, run.rows.n_rows):
             pass
-        return _error(trainer.result.weights[0], kept[:_MOST_HELD_OUT_ROWS], held_out)
+        return _error(trainer.result.weights[0], kept, held_out)
 
-    last = next((n for n in range(_MOST_HALVINGS) if error(n) <= error(n + 1)), _MOST_HALVINGS)
-    return noise / 2**last
+    return next((n for n in range(_MOST_HALVINGS) if error(n) <= error(n + 1)), _MOST_HALVINGS)
