@@ -1,5 +1,7 @@
 """How a fit behaves: seeds, weights, early stopping, going on, and failing."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -240,6 +242,7 @@ def test_a_bernoulli_rbm_finds_features_in_columns_of_low_contrast(wine):
 def test_a_label_rbm_has_no_mode_far_from_a_few_real_columns(load, objective, accuracy, distance):
     X, y = load(return_X_y=True)
     model = DiscriminativeRBMClassifier(objective=objective, random_state=0).fit(X, y)
+    model.model_ = replace(model.model_, spreads_samples=False)  # the hybrid would refuse
     samples = model.sample(100, n_steps=300, random_state=0)
     assert model.score(X, y) > accuracy
     assert (abs(samples.mean(axis=0) - X.mean(axis=0)) < distance * X.std(axis=0)).all()
