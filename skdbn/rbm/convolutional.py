@@ -152,7 +152,7 @@ class ConvolutionalRBM(RBM[ConvolutionalModel]):
 
         Returns
         -------
-        H : ndarray of shape (n_samples, prod(output_shape_) * n_components)
+        H : ndarray of shape (n_samples, n_features_out)
         """
         return self.model_.pooled(self._read(X), self.device)
 
@@ -161,7 +161,7 @@ class ConvolutionalRBM(RBM[ConvolutionalModel]):
 
         Parameters
         ----------
-        H : array-like of shape (n_samples, prod(output_shape_) * n_components)
+        H : array-like of shape (n_samples, n_features_out)
 
         Returns
         -------
