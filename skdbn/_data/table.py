@@ -22,6 +22,11 @@ _OR_DECLARE = "If its values are categories, say so in column_types."
 type OnUnknown = Callable[[Column, np.ndarray], None]
 
 
+def column_positions(names: Sequence) -> dict[Any, int]:
+    """Map each column's position and name to its position; a name goes first."""
+    return {n: n for n in range(len(names))} | {name: n for n, name in enumerate(names)}
+
+
 def declared_types(column_types: Any, names: Sequence) -> list[str | None]:
     """Return for each column the type that the parameter `column_types` gives it, or None."""
     if column_types is None or isinstance(column_types, str):
@@ -33,7 +38,7 @@ def declared_types(column_types: Any, names: Sequence) -> list[str | None]:
             )
         return list(column_types)
     types: list[str | None] = [None] * len(names)
-    positions = dict(enumerate(range(len(names)))) | {name: i for i, name in enumerate(names)}
+    positions = column_positions(names)
     for key, kind in column_types.items():
         if key not in positions:
             raise ValueError(f"column_types names the column {key!r}, which X does not have.")

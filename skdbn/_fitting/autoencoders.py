@@ -10,7 +10,7 @@ from .._models.net import NetModel
 from .._models.training import Training
 from . import measures
 from .epochs import Settings, run_epochs
-from .nets import new_net
+from .nets import unrolled
 from .rbms import train_gap_rbm
 from .run import Data, Run
 
@@ -26,8 +26,7 @@ class DenoisingSettings:
 
 def random_autoencoder(data: Data, encoder: list[tuple[str, int]]) -> NetModel:
     """Return an untrained autoencoder, whose decoder starts as the encoder's transpose."""
-    hidden = [*encoder, *reversed(encoder[:-1])]
-    net = new_net(data, Parameters([], []), hidden, (None, data.codec.n_units))
+    net = unrolled(data, [], encoder)
     weights = net.parameters.weights
     weights[len(encoder) :] = [matrix.T.copy() for matrix in reversed(weights[: len(encoder)])]
     return net

@@ -108,7 +108,6 @@ class Density:
     def energies(self, X: Any, H: np.ndarray) -> np.ndarray:
         """Return an RBM's E(x, h) in the user's units, with the gaps summed out."""
         codec, machine = self.model.state_codec, self.model.machine(backend_for(X, self.device))
-        gap_cells = self.model.state_codec.gap_cells
 
         def compute(xp: Backend, rows: slice) -> Array:
             states = [xp.asarray(codec.scaling.apply(X[rows])), xp.asarray(H[rows])]
@@ -120,7 +119,7 @@ class Density:
             jacobian = (1 - known.free) @ xp.asarray(codec.log_jacobians)
             return machine.energy(states) - summed + jacobian
 
-        return map_rows(machine.xp, compute, len(H), max(*machine.sizes, gap_cells))
+        return map_rows(machine.xp, compute, len(H), max(*machine.sizes, codec.gap_cells))
 
     def scores(self, X: Any) -> np.ndarray:
         """Return each row's log-likelihood, or a lower bound on it."""

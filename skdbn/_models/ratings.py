@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from .._backend import get_backend
-from .._core.learning.known_cells import centered_hidden
+from .._core.learning.known_cells import centered_hidden, with_values
 from .._data.dataset import precision
 from .machine import MachineModel
 
@@ -58,18 +58,14 @@ class Biases:
 
     def of_rows(self, cells: Any) -> np.ndarray:
         """Return each row's bias."""
-        totals = _with_values(cells, cells.data - self.of_columns[cells.indices]).sum(axis=1)
+        totals = with_values(cells, cells.data - self.of_columns[cells.indices]).sum(axis=1)
         return totals / (np.diff(cells.indptr) + _PRIOR_CELLS)
 
     def residuals(self, cells: Any, row_biases: np.ndarray) -> Any:
         """Return what the biases leave of the cells, in deviations."""
         values = cells.data - self.of_columns[cells.indices]
         values -= row_biases.repeat(np.diff(cells.indptr))
-        return _with_values(cells, (values / self.deviation).astype(np.float32))
-
-
-def _with_values(cells: Any, values: np.ndarray) -> Any:
-    return csr_array((values, cells.indices, cells.indptr), cells.shape)
+        return with_values(cells, (values / self.deviation).astype(np.float32))
 
 
 @dataclass(frozen=True, kw_only=True)

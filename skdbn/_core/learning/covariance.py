@@ -67,15 +67,12 @@ def estimate_gaussian(
     xp = get_backend("cpu", float, (seed,))
     known = known_cells(xp, rows.astype(float))
     filled = known.values + known.free * xp.normal(*rows.shape)
-    for _ in range(_EM_STEPS if known.free.any() else 1):
-        mean = filled.mean(axis=0)
-        shrinkage, scatter = (
-            _best_shrinkage(filled - mean),
-            (filled - mean).T @ (filled - mean) / len(rows),
-        )
+    incomplete = np.flatnonzero(known.free.any(axis=1))
+    for _ in range(_EM_STEPS if len(incomplete) else 1):
+        centered = filled - (mean := filled.mean(axis=0))
+        shrinkage, scatter = _best_shrinkage(centered), centered.T @ centered / len(rows)
         shrunk = (1 - shrinkage) * scatter + shrinkage * np.diag(scatter.diagonal())
         units = Correlated(xp, *_whitening(covariance := floored(shrunk, least_variances)))
-        incomplete = np.flatnonzero(known.free.any(axis=1))
         for block in xp.row_blocks(len(incomplete), len(mean) ** 2):
             numbers = incomplete[block]
             draws = mean + xp.normal(len(numbers), len(mean)) @ units.coloring

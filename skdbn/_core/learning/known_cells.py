@@ -18,11 +18,15 @@ def centered_hidden(residuals: Any, weights: np.ndarray) -> np.ndarray:
     return expit(residuals @ weights) - np.float32(0.5)
 
 
+def with_values(cells: Any, values: np.ndarray) -> Any:
+    """Return a CSR array that stores other values in the same cells."""
+    return csr_array((values, cells.indices, cells.indptr), cells.shape)
+
+
 def means_at(cells: Any, hidden: np.ndarray, weights: np.ndarray) -> Any:
     """Return the means of the stored cells of a CSR array, and of no others."""
     of_rows = hidden.repeat(np.diff(cells.indptr), axis=0)
-    means = np.vecdot(of_rows, weights[cells.indices])
-    return csr_array((means, cells.indices, cells.indptr), cells.shape)
+    return with_values(cells, np.vecdot(of_rows, weights[cells.indices]))
 
 
 class KnownCells(Objective):
