@@ -8,7 +8,7 @@ from skdbn._backend import blas, get_backend
 from skdbn._core.learning.contrastive import Contrastive, GradientOptions
 from skdbn._core.learning.optimizers import SGD, Adam
 from skdbn._core.learning.steps import Step
-from skdbn._core.learning.training import Objective, Trainer
+from skdbn._core.learning.training import Objective, Pace, Trainer
 from skdbn._core.model.machine import Machine
 from skdbn._core.model.parameters import Parameters
 from skdbn._core.model.units import UNITS
@@ -33,7 +33,7 @@ def rows_of(xp, X, weights=None):
 
 
 def train(objective, optimizer, rows, n_epochs, **settings):
-    trainer = Trainer(objective, optimizer, **settings)
+    trainer = Trainer(objective, Pace(optimizer, **settings))
     list(trainer.epochs(rows, n_epochs, rows.n_rows))
     return rows.xp.to_numpy(trainer.result.flat)
 

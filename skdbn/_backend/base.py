@@ -1,7 +1,7 @@
 """What the mathematics may ask of a device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from typing import Any, Self
@@ -11,6 +11,13 @@ from numpy.typing import DTypeLike
 
 type Array = Any  # an ndarray or a Tensor, whichever the backend makes
 type Seed = tuple[int, ...]
+#: Calls a function on each of some jobs, and returns the results.
+type Map = Callable[[Callable[[Any], Any], Iterable], list]
+
+
+def in_turn[Job, Result](work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """Do one job after another."""
+    return [work(job) for job in jobs]
 
 
 class Backend(ABC):
@@ -27,6 +34,8 @@ class Backend(ABC):
     block_cells: int
     #: Whether `asarray` leaves a sparse matrix sparse.
     keeps_sparse: bool
+    #: Whether `side_by_side` uses threads.
+    has_threads = False
 
     def __init__(self, dtype: DTypeLike, seed: Seed) -> None:
         self.dtype: Any = np.dtype(dtype)
@@ -175,6 +184,11 @@ class Backend(ABC):
         for part in parts:
             part()
 
-    @abstractmethod
+    def side_by_side(self, n_jobs: int) -> AbstractContextManager[Map]:
+        """Return a `map` for many calls, each with `n_jobs` jobs."""
+        return nullcontext(in_turn)
+
     def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
         """Do independent jobs, side by side where that is faster."""
+        with self.side_by_side(len(jobs)) as run:
+            return run(work, jobs)

@@ -1,10 +1,8 @@
 """The CPU backend. It uses NumPy's BLAS alone: SciPy's has a rival thread pool."""
 
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,16 +11,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 from scipy.sparse import issparse
 
-from . import blas
-from .base import Array, Backend
+from . import blas, threads
+from .base import Array, Backend, Map
 from .deferred import DeferredMatrix
 
 _POOL_SIZE = 2**20
 _DEFERRED_RANK = 64
 _MOST_ROW_MAJOR = 64
 _CACHE_LINE, _LEAST_ALIGNED = 64, 2**15
-_blas_is_limited = threading.Lock()
-_worker = threading.local()
 
 
 @cache
@@ -39,7 +35,7 @@ class NumpyBackend(Backend):
     lib = np
     special = special
     block_cells = 2**19
-    keeps_sparse = True
+    keeps_sparse = has_threads = True
     _recycles_noise = False
 
     @cached_property
@@ -217,25 +213,10 @@ class NumpyBackend(Backend):
 
     def replayable(self, step: Callable[..., None]) -> Callable[..., None]:
         def unless_abandoned(*arguments: Array) -> None:
-            if _worker.abandoned.is_set():
-                raise CancelledError
+            threads.raise_if_abandoned()
             step(*arguments)
 
-        return unless_abandoned if hasattr(_worker, "abandoned") else step
+        return unless_abandoned
 
-    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-        # Elementwise operations use one core, so whole jobs take BLAS's threads over.
-        # Its thread count is global: only one caller at a time may change it.
-        if len(jobs) < 2 or not _blas_is_limited.acquire(blocking=False):
-            return [work(job) for job in jobs]
-        try:
-            n_threads = min((pool["num_threads"] for pool in blas.libraries().info()), default=1)
-            abandoned = threading.Event()
-            threads = ThreadPoolExecutor(n_threads, "", setattr, (_worker, "abandoned", abandoned))
-            with blas.libraries().limit(limits=1), threads:
-                try:
-                    return list(threads.map(work, jobs))
-                finally:  # after Ctrl-C or an error, the running jobs stop at their next step
-                    abandoned.set()
-        finally:
-            _blas_is_limited.release()
+    def side_by_side(self, n_jobs: int) -> AbstractContextManager[Map]:
+        return threads.side_by_side(n_jobs)

@@ -1,7 +1,7 @@
 """The PyTorch backend, which replays steps as graphs on CUDA."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Self
@@ -183,6 +183,3 @@ class TorchBackend(Backend):
             record_branches(self.device, parts)
         else:
             super().in_any_order(*parts)
-
-    def map[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
-        return [work(job) for job in jobs]

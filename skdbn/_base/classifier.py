@@ -15,6 +15,7 @@ from .._data.dataset import Dataset
 from .._data.targets import Labels, as_targets, only_labeled, score_labeled, with_targets
 from .._fitting.run import Data
 from .estimator import AnyModel, Estimator, FitCall
+from .lazy import lazy_for_dask
 
 
 class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
@@ -98,6 +99,7 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         """Return log p(y | x), up to a constant in each row."""
         raise NotImplementedError
 
+    @lazy_for_dask
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the most probable label of each row.
 
@@ -112,6 +114,7 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         scores = self._scores(X)
         return self._labels().likeliest(scores)
 
+    @lazy_for_dask
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the probability of each class, in the order of `classes_`.
 
@@ -127,6 +130,7 @@ class Classifier[Model: AnyModel](ClassifierMixin, Estimator[Model]):
         self._labels().units.mean(get_backend("cpu"), probabilities)
         return probabilities
 
+    @lazy_for_dask
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the logarithm of `predict_proba`, finite even where that is zero.
 

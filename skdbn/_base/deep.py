@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 from .._data.codec import Visible
 from .._fitting.run import Data
 from .estimator import AnyModel, Estimator, FitCall
+from .lazy import lazy_for_dask
 
 
 class Deep[Model: AnyModel](Estimator[Model]):
@@ -32,6 +33,7 @@ class Deep[Model: AnyModel](Estimator[Model]):
         index = int(self.output_layer) % n_layers
         return range(index, index + 1)
 
+    @lazy_for_dask
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the features of `output_layer`, which are means and not samples.
 

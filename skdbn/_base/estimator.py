@@ -11,6 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 
+from .._data.chunks import as_training_rows
 from .._data.codec import Codec, Visible
 from .._data.dataset import Dataset
 from .._data.frames import as_table
@@ -171,11 +172,15 @@ class Estimator[Model: AnyModel](
 
     def _data(self, call: FitCall[Model], visible: Visible) -> Data:
         """Check the rows of a fit, and learn from them how they become states."""
-        if earlier := call.earlier:
-            train = Dataset.of(earlier.codec.read(call.X, self, warn_of_unlearned))
+        X, earlier = call.X, call.earlier
+        is_mixed = earlier.codec.kind == "mixed" if earlier else visible.is_declared_mixed
+        if not (call.online or is_mixed):
+            X = as_training_rows(X)
+        if earlier:
+            train = Dataset.of(earlier.codec.read(X, self, warn_of_unlearned))
             codec = earlier.codec.updated(train := train.weighted(call.sample_weight))
         else:
-            columns = visible.columns(X := as_table(call.X), self)
+            columns = visible.columns(X := as_table(X), self)
             train = Dataset.of(columns.read(X, self)).weighted(call.sample_weight)
             codec = Codec.learn(columns, train, visible, call.online)
         check_sizes(self, codec.n_units, self._has_couplings)

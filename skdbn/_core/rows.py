@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,6 +16,28 @@ Batch = tuple[Array, ...]
 def row_numbers(n_rows: int) -> np.ndarray:
     """Count rows in as few bytes as will do: for narrow rows, that is most of a fit's memory."""
     return np.arange(n_rows, dtype=np.int32 if n_rows < 2**31 else np.int64)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """Rows in the `chunks` of a Dask array."""
+
+    chunks: Any
+    #: Where in the array each row is.
+    positions: np.ndarray
+    targets: np.ndarray | None
+    #: Makes a batch of rows of the array and their targets. It goes to the workers.
+    convert: Callable[[Any, np.ndarray | None], Batch]
+
+    def chosen(self, numbers: np.ndarray) -> Self:
+        """See `Rows.chosen`."""
+        targets = None if self.targets is None else self.targets[numbers]
+        return replace(self, positions=self.positions[numbers], targets=targets)
+
+    def converted(self, change: Callable[..., Batch]) -> Self:
+        """See `Rows.converted`."""
+        convert = self.convert
+        return replace(self, convert=lambda X, y: change(*convert(X, y)))
 
 
 @dataclass
@@ -34,6 +56,8 @@ class Rows:
     random: bool = False
     #: The cells that a row has on average, if it is still sparse when loaded.
     stored_cells: int | None = None
+    #: For rows on a cluster, which `load` has to fetch: how to read them where they lie.
+    remote: Remote | None = None
 
     def blocks(self, order: np.ndarray, size: int) -> Iterator[Batch]:
         """Yield the rows in the given order, `size` at a time."""
@@ -45,23 +69,28 @@ class Rows:
         """Return the given rows at once."""
         return self.load(self.xp.indices(numbers) if self.resident else numbers)
 
+    def converted(self, change: Callable[..., Batch]) -> Self:
+        """Return these rows with each batch changed as it is loaded."""
+        remote = self.remote and self.remote.converted(change)
+        return replace(self, load=lambda numbers: change(*self.load(numbers)), remote=remote)
+
     def map(self, convert: Callable[[Array], Array], width: int) -> Self:
         """Return these rows with their inputs converted as they are loaded."""
-
-        def load(numbers: Array) -> Batch:
-            inputs, *targets = self.take(numbers)
-            return (convert(inputs), *targets)
-
-        return replace(
-            self, load=load, width=width, sparse=False, resident=False, stored_cells=None
-        )
+        plain = replace(self, load=self.take, resident=False, sparse=False, stored_cells=None)
+        return replace(plain.converted(lambda X, *y: (convert(X), *y)), width=width)
 
     def inputs(self) -> Self:
         """Return these rows without their targets."""
-        return replace(self, load=lambda numbers: self.load(numbers)[:1])
+        return self.converted(lambda X, *y: (X,))
+
+    def local(self) -> Self:
+        """Return these rows; but of `remote` ones, as many as the client may hold."""
+        return self.subset(self.n_rows)
 
     def cached(self, allowance: float = 1) -> Self:
         """Return these rows loaded once and for all, if they fit `allowance` caches."""
+        if self.remote:
+            return self if self.n_rows > self.remote.chunks.client_rows else self._fetched()
         if self.resident or self.sparse or self.random:
             return self
         if self.n_rows * self.width > allowance * self.xp.cache_cells():
@@ -76,9 +105,13 @@ class Rows:
                 whole[block] = part
 
         self.xp.map(fill, blocks)
-        return replace(
-            self, load=lambda numbers: tuple(whole[numbers] for whole in store), resident=True
-        )
+        return self._stored(store)
+
+    def _fetched(self) -> Self:
+        return replace(self._stored(self.take(np.arange(self.n_rows))), remote=None)
+
+    def _stored(self, store: Sequence[Array]) -> Self:
+        return replace(self, load=lambda numbers: tuple(x[numbers] for x in store), resident=True)
 
     def some(self, most: int) -> np.ndarray:
         """Return the numbers of up to `most` rows that stand for all, always the same ones."""
@@ -90,17 +123,16 @@ class Rows:
 
     def subset(self, size: int) -> Self:
         """Return at most `size` rows that stand for all, always the same ones."""
-        if self.n_rows <= size:
-            return self
-        return replace(self.chosen(self.some(size)), weights=None)
+        size = min(size, self.remote.chunks.client_rows) if self.remote else size
+        rows = self if self.n_rows <= size else replace(self.chosen(self.some(size)), weights=None)
+        return rows._fetched() if rows.remote else rows
 
     def chosen(self, numbers: np.ndarray) -> Self:
         """Return the rows with the given numbers."""
         weights = None if self.weights is None else self.weights[numbers]
         own = self.xp.indices(numbers) if self.resident else numbers
-        return replace(
-            self, n_rows=len(numbers), weights=weights, load=lambda some: self.load(own[some])
-        )
+        rows = replace(self, n_rows=len(numbers), load=lambda some: self.load(own[some]))
+        return replace(rows, weights=weights, remote=self.remote and self.remote.chosen(numbers))
 
     def gathered(self, compute: Callable[..., Array]) -> np.ndarray:
         """Return on the host what `compute` makes of every row."""
@@ -123,6 +155,8 @@ class Rows:
 
     def averages(self, measure: Callable[..., Sequence[Array]]) -> list[np.ndarray]:
         """Return the weighted column means of each matrix that `measure` makes of a batch."""
+        if self.remote:
+            return self.local().averages(measure)
         weights = np.broadcast_to(1.0, self.n_rows) if self.weights is None else self.weights
         total_weight = weights.sum()
         totals: list[Array] = []

@@ -14,6 +14,7 @@ from .._core.model.units import UNITS, Units
 from .._core.rows import Batch, Rows
 from .bins import Bins
 from .blockwise import map_rows
+from .chunks import Chunks
 from .column_kinds import (
     choose_column_types,
     choose_pixel_units,
@@ -28,6 +29,7 @@ from .frames import as_table, columns_of, has_objects
 from .levels import MOST_LEVELS, as_levels, count_ties, find_levels, known_cells_of, support
 from .mixed_scaling import MixedScaling
 from .profile import FEW_ROWS, WILD_WIDTHS, Profile
+from .remote import remote_rows
 from .scaling import Scaling, scaling_of_images, with_new_columns
 from .statistics import Statistics
 from .table import OnUnknown, warn_if_mostly_unknown
@@ -63,6 +65,13 @@ class Visible:
         if not self._is_mixed(X):
             return columns
         return replace(columns, table=columns.learn_table(X, self.column_types))
+
+    @property
+    def is_declared_mixed(self) -> bool:
+        """Whether even an array of numbers is to get a mixed layer."""
+        if self.frozen:
+            return self.frozen.kind == "mixed"
+        return self.visible_units == "mixed" or self.column_types is not None
 
     def _is_mixed(self, X: Any) -> bool:
         declared = self.column_types is not None
@@ -343,12 +352,19 @@ class Codec:
     ) -> Rows:
         """Return the states of a data set, which are computed as they are loaded."""
 
+        def convert(X: Any, y: np.ndarray | None) -> Batch:
+            targets = [] if y is None else [target_states(y)]
+            return tuple(map(xp.asarray, [self.training_states(X), *targets]))
+
         def load(numbers: np.ndarray) -> Batch:
-            targets = [] if data.y is None else [target_states(data.y[data.index[numbers]])]
-            return tuple(map(xp.asarray, [self.training_states(data.inputs(numbers)), *targets]))
+            return convert(
+                data.inputs(numbers), None if data.y is None else data.y[data.index[numbers]]
+            )
 
         sparse = issparse(data.X) and xp.keeps_sparse
         rows = Rows(xp, len(data), self.n_units, load, data.weights, sparse)
+        if isinstance(data.X, Chunks):
+            rows.remote = remote_rows(data, convert)
         if sparse and self.kind == "bernoulli" and self.scaling.keeps_zeros:
             rows.stored_cells = 1 + data.X.nnz // data.X.shape[0]
         rows.resident = self.scaling.is_identity and xp.holds(data.X) and not self.has_wild_values

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from .chunks import Chunks
 from .dataset import dense
 from .frames import Column, Frame, build, columns_of, frame_of, has_objects
 from .table import OnUnknown, Table, as_numbers, declared_types, refuse_unknown
@@ -30,6 +31,8 @@ class Columns:
     @classmethod
     def of(cls, X: Any, estimator: BaseEstimator) -> Self:
         """Note the names of the columns, in the estimator too."""
+        if isinstance(X, Chunks):
+            return cls.of(np.zeros((1, X.shape[1])), estimator)
         if has_objects(X):
             _check_names(X, estimator, reset=True)
         else:
@@ -60,6 +63,9 @@ class Columns:
 
         Text in the columns that were `empty` in training counts as missing.
         """
+        if isinstance(X, Chunks):
+            self.read(np.zeros((1, X.shape[1])), estimator)
+            return X
         if self.feature_names is None and (frame := frame_of(X)):
             self._check_order(frame.names)
         if has_objects(X) or (self.table and any(self.table.categories)):

@@ -1,5 +1,6 @@
 """Checked input on the host, of which a fit uses some rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from sklearn.utils import check_array
 
 from .._backend import get_backend
 from .._core.rows import row_numbers
+from .chunks import Chunks
 
 
 @dataclass
@@ -30,6 +32,9 @@ class Dataset:
     def of(cls, X: Any) -> Self:
         """Take all rows of `X`, and look for gaps."""
         xp, (n_rows, width) = get_backend("cpu"), X.shape
+        if isinstance(X, Chunks):
+            data = cls(X, None, row_numbers(n_rows))
+            return replace(data, gaps=any(data.by_chunk(lambda part: Dataset.of(part.X).gaps)))
         blocks = xp.row_blocks(n_rows, width) if X.dtype.kind == "f" else []
         gaps = has_gaps(X) if issparse(X) else any(xp.map(lambda rows: has_gaps(X[rows]), blocks))
         return cls(X, None, row_numbers(n_rows), gaps=gaps)
@@ -43,6 +48,15 @@ class Dataset:
         if index[-1] - index[0] == len(index) - 1 and (index[1:] > index[:-1]).all():
             return rows_of(self.X, slice(index[0], index[-1] + 1))
         return self.X[index]
+
+    def by_chunk[Result](self, measure: Callable[[Dataset], Result]) -> list[Result]:
+        """Measure the rows in use of each chunk of a Dask array, where it lies."""
+
+        def function_for(places: np.ndarray, numbers: np.ndarray) -> Callable[[Any], Result]:
+            weights, gaps = None if self.weights is None else self.weights[places], self.gaps
+            return lambda chunk: measure(Dataset(chunk, None, numbers, weights, gaps=gaps))
+
+        return self.X.map(self.index, function_for)
 
     def gappy_columns(self) -> np.ndarray:
         """Tell which columns of `X` have a NaN."""

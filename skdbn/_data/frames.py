@@ -13,6 +13,7 @@ import numpy as np
 from narwhals.dependencies import is_into_dataframe, is_pandas_like_series
 from scipy.sparse import issparse
 
+from .chunks import Chunks
 from .dataset import precision
 
 _NUMBERS = Real, Decimal, np.bool_
@@ -54,10 +55,10 @@ def is_frame(X: Any) -> bool:
 
 
 def as_table(X: Any) -> Any:
-    """Return `X` as a data frame, a sparse matrix or an array."""
+    """Return `X` as a data frame, a sparse matrix or an array; `Chunks` stay as they are."""
     if isinstance(X, np.ma.MaskedArray):
         return np.ma.filled(X.astype(object if X.dtype.kind in "OSU" else precision(X)), np.nan)
-    if isinstance(X, np.ndarray) or issparse(X) or is_frame(X):
+    if isinstance(X, np.ndarray | Chunks) or issparse(X) or is_frame(X):
         return X
     if isinstance(lazy := nw.from_native(X, pass_through=True), nw.LazyFrame):
         return lazy.collect().to_native()

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .._backend import get_backend
+from .chunks import Chunks
 from .dataset import Dataset, precision
 
 _LARGEST_VALUE = 1e150  # its square is still finite
@@ -26,6 +27,8 @@ class Statistics:
     @classmethod
     def of(cls, data: Dataset) -> Self:
         """Measure the rows in use, block by block."""
+        if isinstance(data.X, Chunks):
+            return reduce(cls.merge, data.by_chunk(cls.of))
 
         def measure(block: slice) -> Any:
             rows = data.inputs(block)

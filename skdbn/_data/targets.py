@@ -64,7 +64,7 @@ def score_labeled(
     metric: Callable, predicted: np.ndarray, y: ArrayLike, weights: ArrayLike | None, marker: Any
 ) -> float:
     """Apply a metric to the labeled rows."""
-    check_consistent_length(predicted, y := np.asarray(y), weights)
+    check_consistent_length(predicted := np.asarray(predicted), y := np.asarray(y), weights)
     labeled = is_labeled(y, marker)
     weights = None if weights is None else np.asarray(weights)[labeled]
     return float(metric(only_labeled(y, marker), predicted[labeled], sample_weight=weights))

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from .._backend import Backend
 from .._core.learning.denoising import Denoising
+from .._core.learning.training import Problem
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
 from .._models.net import NetModel
@@ -42,13 +44,15 @@ def train_denoising(net: NetModel, settings: DenoisingSettings, run: Run) -> Net
         means = run.rows.column_means()[0]
         net.parameters.biases[-1] = net.units[-1].field_for(means, run.rows.n_rows)
         net.parameters.biases[0] = -means @ net.parameters.weights[0]
-    network_of = partial(Network, run.xp, net.units)
+    network_of, units = partial(Network, run.xp, net.units), net.units
     columns = None if run.codec.kind == "bernoulli" else run.codec.unit_columns
-    network = network_of(net.parameters.pack(run.xp))
-    objective = Denoising(network, settings.corruption, settings.sparsity_target, columns)
     measure = measures.squared_error(lambda p: network_of(p).last_output, "loss", first_hidden=0)
+
+    def objective(xp: Backend, parameters: Parameters, share: float) -> Denoising:
+        network = Network(xp, units, parameters)
+        return Denoising(network, settings.corruption, settings.sparsity_target, columns)
 
     def build(parameters: Parameters, training: Training) -> NetModel:
         return replace(net, parameters=parameters, training=training)
 
-    return run_epochs(objective, schedule, run, measure, build)
+    return run_epochs(Problem(net.parameters, objective), schedule, run, measure, build)

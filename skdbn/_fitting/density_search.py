@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,13 +11,14 @@ import numpy as np
 from .._backend import Array
 from .._core.inference import partition
 from .._core.inference.mean_field import known_cells
-from .._core.learning.training import Objective
+from .._core.learning.training import Problem
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
 from .._models.machine import MachineModel
-from .epochs import Schedule, divergence, trainer_for
+from .epochs import Schedule, divergence
 from .run import Run
 from .search import Fold, folds_for
+from .trainers import trainer_for
 
 _AIS_CHAINS, _AIS_STEPS = 128, 60
 #: Of the schedule, what the search uses; a model that still gains by then gets all of it.
@@ -25,14 +27,17 @@ _PATIENCE = 3
 
 
 def searched_schedule(
-    begin: Callable[[Run], tuple[MachineModel, Objective]], schedule: Schedule, run: Run
+    begin: Callable[[Run], tuple[MachineModel, Problem]], schedule: Schedule, run: Run
 ) -> Schedule:
     """Train what `begin` gives on each fold, and measure it whenever the epochs have doubled."""
     if not (folds := folds_for(schedule, run)):
         return schedule
     folds = [fold._replace(run=replace(fold.run, validation=None)) for fold in folds]
-    models, objectives = zip(*(begin(fold.run) for fold in folds), strict=True)
-    trainers = [trainer_for(o, schedule, f.run) for o, f in zip(objectives, folds, strict=True)]
+    models, problems = zip(*(begin(fold.run) for fold in folds), strict=True)
+    trainers = [
+        trainer_for(p, schedule.pace(f.run), f.run, len(folds) == 1)
+        for p, f in zip(problems, folds, strict=True)
+    ]
     parts = list(zip(models, trainers, folds, strict=True))
     epochs = [t.epochs(f.run.rows, schedule.n_epochs, f.run.rows.n_rows) for _, t, f in parts]
     last = math.ceil(_SEARCHED_SHARE * schedule.n_epochs)
@@ -46,6 +51,7 @@ def searched_schedule(
         run.progress.of_part(None).task("search", last) as progress,
         progress.interruptible(),
         np.errstate(all="ignore"),
+        closing(epochs[0]),
     ):
         for epoch in range(1, last + 1):
             context, metrics = progress.begin_epoch(), {}

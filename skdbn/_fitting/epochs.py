@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from .._core.inference.mean_field import known_cells
 from .._core.learning.optimizers import SGD
-from .._core.learning.training import Checkpoint, Objective, Trainer
+from .._core.learning.training import Checkpoint, Pace, Problem, Trainer
 from .._core.model.parameters import Parameters
 from .._core.rows import Rows
 from .._data.profile import FEW_ROWS
@@ -18,6 +19,7 @@ from .._models.training import Training
 from .defaults import UNLIMITED, Budget, Defaults, Job
 from .measures import Measure, Metrics
 from .run import Run
+from .trainers import trainer_for
 
 _LEAST_PROBE_ROWS, _MOST_PROBE_ROWS = 48, 256
 _PROBE_CELLS = 2**22
@@ -83,9 +85,22 @@ class Schedule(NamedTuple):
     #: What is left of the rate, where earlier epochs have used up part of the schedule.
     rate_share: float = 1.0
 
+    def pace(self, run: Run) -> Pace:
+        """Return how to step through the rows of a run."""
+        return Pace(
+            self.optimizer,
+            self.batch_size,
+            self.learning_rate * self.rate_share,
+            self.settings.learning_rate_schedule == "linear",
+            None if run.online else self.n_epochs * run.rows.n_rows,
+            self.weight_decay,
+            self.input_decay,
+            self.settings.average,
+        )
+
 
 def run_epochs[Model](
-    objective: Objective,
+    problem: Problem,
     schedule: Schedule,
     run: Run,
     measure: Measure,
@@ -98,13 +113,16 @@ def run_epochs[Model](
     and tells whether it has.
     """
     settings, probe = schedule.settings, probe_of(run)
-    trainer = trainer_for(objective, schedule, run)
+    trainer = trainer_for(problem, schedule.pace(run), run)
     record = _Record(trainer.result, settings.early_stopping and not run.online)
-    first_size = _size(objective.parameters) if run.online else None
+    stream = trainer if run.online and isinstance(trainer, Trainer) else None
+    first_size = _size(stream.objective.parameters) if stream else 0
 
     def model(detach: Callable[[Any], Any] = lambda same: same) -> Model:
         best = record.best.map(lambda x: run.xp.to_numpy(x).astype(run.codec.dtype, copy=False))
-        earlier, checkpoint = detach((run.earlier, trainer.checkpoint()))
+        # After a fit the chains may have settled on training rows, so they are not kept.
+        left_off = stream.checkpoint() if stream else Checkpoint(trainer.rows_seen, 0, {})
+        earlier, checkpoint = detach((run.earlier, left_off))
         return build(best, _training(run, schedule, record, earlier, checkpoint))
 
     # Overflow shows in the metrics, and becomes an error that names its cause.
@@ -113,7 +131,7 @@ def run_epochs[Model](
         np.errstate(all="ignore"),
     ):
         epochs = trainer.epochs(run.rows, schedule.n_epochs, run.epoch_rows)
-        with progress.interruptible():
+        with progress.interruptible(), closing(epochs):
             for epoch in range(1, schedule.n_epochs + 1):
                 context = progress.begin_epoch()
                 next(epochs)
@@ -130,7 +148,9 @@ def run_epochs[Model](
                 stop = progress.end_epoch(context, number, metrics, lambda: model(deepcopy))
                 if stop or record.epochs_since_best >= settings.n_iter_no_change:
                     break
-            if record.history and _has_collapsed(record, measure, probe, trainer, first_size):
+            n_steps = stream.optimizer_steps if stream else trainer.rows_seen / schedule.batch_size
+            growth = _size(stream.objective.parameters) / (first_size + 1) if stream else None
+            if record.history and _has_collapsed(record, measure, probe, n_steps, growth):
                 what = "collapsed: it does no better than ignoring its input"
                 raise divergence(what, schedule, run)
         return model()
@@ -155,24 +175,6 @@ class _Record:
         else:
             self.best, self.epochs_since_best = parameters, 0
         self.history.append(metrics)
-
-
-def trainer_for(objective: Objective, schedule: Schedule, run: Run) -> Trainer:
-    """Return a trainer that is where the last one left off."""
-    trainer = Trainer(
-        objective,
-        schedule.optimizer,
-        batch_size=schedule.batch_size,
-        rate=schedule.learning_rate * schedule.rate_share,
-        decays=schedule.settings.learning_rate_schedule == "linear",
-        horizon=None if run.online else schedule.n_epochs * run.rows.n_rows,
-        weight_decay=schedule.weight_decay,
-        input_decay=schedule.input_decay,
-        average=schedule.settings.average,
-    )
-    if run.earlier.checkpoint:
-        trainer.resume(run.earlier.checkpoint)
-    return trainer
 
 
 def probe_of(run: Run) -> Rows:
@@ -209,7 +211,7 @@ def _size(parameters: Parameters) -> float:
 
 
 def _has_collapsed(
-    record: _Record, measure: Measure, probe: Rows, trainer: Trainer, first_size: float | None
+    record: _Record, measure: Measure, probe: Rows, n_steps: float, growth: float | None
 ) -> bool:
     """Judge by the loss. A stream's chunk may be tiny, so there the weights must have shot up."""
 
@@ -218,15 +220,15 @@ def _has_collapsed(
         field = record.best.up(probe.xp, 0, inputs, record.best.biases[measure.first_hidden])
         return float(abs(field).sum()) > _SATURATED_FIELD * math.prod(field.shape)
 
-    if first_size is not None:
-        if _size(trainer.objective.parameters) < _SUDDEN_GROWTH * (first_size + 1):
+    if growth is not None:
+        if growth < _SUDDEN_GROWTH:
             return False
         if probe.n_rows < FEW_ROWS:
             return True
     loss, chance = next(iter(record.best_metrics.values())), measure.chance(probe)
     if not chance:  # rows that are all alike leave nothing to learn
         return False
-    leeway = 10 if trainer.optimizer_steps >= 10 else 1000  # first steps may overshoot
+    leeway = 10 if n_steps >= 10 else 1000  # first steps may overshoot
     return loss > leeway * (chance + 0.1) or (1e-6 < 0.95 * chance < loss and is_saturated())
 
 

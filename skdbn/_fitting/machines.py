@@ -1,18 +1,20 @@
 """Training any machine by the contrastive gradient."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from .._backend import Array
+from .._backend import Array, Backend
 from .._core.inference.anchors import N_ROWS, Anchors
 from .._core.learning.balancing import balanced_hidden_bias
 from .._core.learning.chains import Chains, Jumping, Persistent, Restarted, Tempered
 from .._core.learning.contrastive import Contrastive, GradientOptions, room_to_sweep
 from .._core.learning.coupled import Coupled
 from .._core.learning.scaled import Scaled
+from .._core.learning.training import Problem
 from .._core.learning.whitened import Whitened
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
@@ -40,10 +42,12 @@ class Sampling:
     center: bool = True
     sparsity_target: float | None = None
 
-    def chains(self, machine: Machine, anchors: Anchors, batch_size: int, gaps: bool) -> Chains:
+    def count(self, batch_size: int) -> int:
+        """Return the number of chains."""
+        return batch_size if self.sampler == "cd" or self.n_chains == "auto" else int(self.n_chains)
+
+    def chains(self, machine: Machine, anchors: Anchors, n_chains: int, gaps: bool) -> Chains:
         """Return chains that start at the anchors."""
-        follows_batch = self.sampler == "cd" or self.n_chains == "auto"
-        n_chains = batch_size if follows_batch else int(self.n_chains)
         states = room_to_sweep(machine, n_chains, deep=anchors.layers(machine) != machine.odd)
         for layer, start in zip(machine.carried, anchors.carried(machine, n_chains), strict=True):
             states[layer][...] = start
@@ -88,21 +92,18 @@ def gradient_for(model: MachineModel, learns_variances: bool = True) -> Gradient
     return Coupled if model.parameters.couplings else Contrastive
 
 
-def contrastive_objective(
+def contrastive_problem(
     model: MachineModel,
-    machine: Machine,
     gradient: Gradient,
     sampling: Sampling,
     batch_size: int,
     run: Run,
     draws_data: bool = False,
-) -> Contrastive:
-    """Return the objective for a model whose packed parameters are in `machine`."""
-    anchors, n_steps = model.anchors, model.n_mean_field_steps
+) -> Problem[Contrastive]:
+    """Return the problem of training a model from its present parameters."""
+    anchors, units, n_steps = model.anchors, model.units, model.n_mean_field_steps
     if anchors.states is None:
-        anchors = anchors.of_rows(machine, run.rows, run.gaps, n_steps).grouped()
-    chains = sampling.chains(machine, anchors, batch_size, run.gaps)
-    means = [*map(machine.xp.asarray, anchors.layer_means(machine))]
+        anchors = anchors.of_rows(model.machine(run.xp), run.rows, run.gaps, n_steps).grouped()
     options = GradientOptions(
         sampling.center,
         sampling.sparsity_target,
@@ -111,7 +112,15 @@ def contrastive_objective(
         n_steps,
         model.codec.binned_units,
     )
-    return gradient(chains, means, options)
+
+    n_chains = sampling.count(batch_size)
+
+    def objective(xp: Backend, parameters: Parameters, share: float) -> Contrastive:
+        machine = Machine(xp, units, parameters)
+        chains = sampling.chains(machine, anchors, math.ceil(n_chains * share), options.gaps)
+        return gradient(chains, [*map(xp.asarray, anchors.layer_means(machine))], options)
+
+    return Problem(model.parameters, objective)
 
 
 def with_parameters[Model: MachineModel](
@@ -136,10 +145,7 @@ def train_density[Model: MachineModel](
     draws_data: bool = False,
 ) -> Model:
     """Train a machine over the inputs alone, from its present parameters."""
-    machine = Machine(run.xp, model.units, model.parameters.pack(run.xp))
-    objective = contrastive_objective(
-        model, machine, gradient, sampling, schedule.batch_size, run, draws_data
-    )
+    problem = contrastive_problem(model, gradient, sampling, schedule.batch_size, run, draws_data)
 
     def balance(parameters: Parameters, n_rows_seen: int) -> bool:
         drifted = n_rows_seen >= _UPDATES_TO_DRIFT * schedule.batch_size
@@ -148,7 +154,7 @@ def train_density[Model: MachineModel](
         return wanted and drifted and enough_rows and _balance_modes(model, parameters, run)
 
     build = partial(with_parameters, model, run=run)
-    return run_epochs(objective, schedule, run, measures.reconstruction(model, run), build, balance)
+    return run_epochs(problem, schedule, run, measures.reconstruction(model, run), build, balance)
 
 
 def _balance_modes(model: MachineModel, parameters: Parameters, run: Run) -> bool:

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._backend import Array, get_backend
+from .._backend import Array, Backend, get_backend
 from .._core.learning.backpropagation import Backpropagation
 from .._core.learning.net_starts import add_noise, adjust_fields, with_random_layers
-from .._core.learning.training import Objective
+from .._core.learning.training import Objective, Problem
 from .._core.model.linear_path import with_path, without_last_units, without_path
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
@@ -142,15 +142,18 @@ def _train(
     def build(parameters: Parameters, training: Training) -> NetModel:
         return replace(net, parameters=assemble(parameters), training=training)
 
-    objective = task.objective(plan.start.pack(plan.run.xp), plan.run)
-    return run_epochs(objective, plan.schedule, plan.run, task.measure, build, calibrate)
+    problem = task.problem(plan.start, plan.run)
+    return run_epochs(problem, plan.schedule, plan.run, task.measure, build, calibrate)
 
 
 def _task(net: NetModel, tuning: FineTuning, run: Run) -> Task:
     units, dropouts = net.units, tuning.dropouts(net)
 
-    def objective(parameters: Parameters, run: Run) -> Objective:
-        return Backpropagation(Network(run.xp, units, parameters), dropouts)
+    def objective(xp: Backend, parameters: Parameters, share: float) -> Objective:
+        return Backpropagation(Network(xp, units, parameters), dropouts)
+
+    def problem(start: Parameters, run: Run) -> Problem:
+        return Problem(start, objective)
 
     def fields(parameters: Parameters) -> Callable[[Array], Array]:
         return Network(run.xp, units, parameters).last_field
@@ -158,10 +161,10 @@ def _task(net: NetModel, tuning: FineTuning, run: Run) -> Task:
     if net.output_units in ("categorical", "bernoulli"):
         some = run.rows.subset(_PRIOR_ROWS)
         prior = units[-1].field_for(some.column_means()[1], some.n_rows).astype(np.float32)
-        return Task(objective, fields, units[-1], measures.log_loss(fields, 0, units[-1]), prior)
+        return Task(problem, fields, units[-1], measures.log_loss(fields, 0, units[-1]), prior)
     network_of = partial(Network, run.xp, units)
     measure = measures.squared_error(lambda p: network_of(p).last_output, "loss", first_hidden=0)
-    return Task(objective, fields, units[-1], measure)
+    return Task(problem, fields, units[-1], measure)
 
 
 def _regress(net: NetModel, tuning: FineTuning, schedule: Schedule, run: Run) -> NetModel:

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._backend import get_backend
+from .._backend import Backend, get_backend
 from .._core.inference.anchors import Anchors
 from .._core.learning.known_cells import KnownCells, centered_hidden, means_at
+from .._core.learning.training import Problem
 from .._core.model.parameters import Parameters
 from .._core.rows import Rows
 from .._models.ratings import Biases, RatingsModel, known_ratings
 from .._models.training import Training
-from .epochs import Settings, run_epochs, trainer_for
+from .epochs import Settings, run_epochs
 from .measures import Measure, Metrics
 from .run import Data, Run
+from .trainers import trainer_for
 
 _HELD_OUT_SHARE, _SEARCHED_CELLS = 0.1, 10_000_000
 _MOST_HALVINGS = 6
@@ -51,7 +53,11 @@ def train_ratings(
         return {"reconstruction_error": _error(parameters.weights[0], rows, rows)}
 
     measure = Measure(metrics, chance=lambda probe: math.inf, first_hidden=1)
-    return run_epochs(KnownCells(run.xp, start.pack(run.xp)), schedule, run, measure, build)
+    return run_epochs(Problem(start, _objective), schedule, run, measure, build)
+
+
+def _objective(xp: Backend, parameters: Parameters, share: float) -> KnownCells:
+    return KnownCells(xp, parameters)
 
 
 def _run(data: Data, residuals: Any, weights: np.ndarray | None) -> Run:
@@ -99,7 +105,7 @@ def _n_halvings(start: Parameters, settings: Settings, data: Data, residuals: An
     def error(n_halvings: int) -> float:
         run, decay = _run(data, kept, None), _noise_decay(some) / 2**n_halvings
         schedule = settings.schedule(run, len(start.biases[1]))._replace(weight_decay=decay)
-        trainer = trainer_for(KnownCells(run.xp, start.pack(run.xp)), schedule, run)
+        trainer = trainer_for(Problem(start, _objective), schedule.pace(run), run)
         for _ in trainer.epochs(run.rows, schedule.n_epochs, run.rows.n_rows):
             pass
         return _error(trainer.result.weights[0], kept, held_out)

@@ -15,6 +15,7 @@ from .._core.learning.covariance import as_gaussian, estimate_gaussian
 from .._core.learning.hybrid import Hybrid, Terms
 from .._core.learning.machine_starts import random_rbm, with_variances
 from .._core.learning.sparse_data import SparseData
+from .._core.learning.training import Problem
 from .._core.model.classification import label_scores
 from .._core.model.machine import Machine
 from .._core.model.parameters import Parameters
@@ -31,7 +32,7 @@ from .machines import (
     Gradient,
     Sampling,
     anchors_of,
-    contrastive_objective,
+    contrastive_problem,
     gradient_for,
     has_low_contrast,
     train_density,
@@ -79,12 +80,10 @@ def train_rbm(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> Machi
     if _is_nearly_all_zeros(run) and not (draws_data or rbm.sampling.sampler == "cd"):
         gradient = SparseData
 
-    def begin(fold: Run) -> tuple[MachineModel, Contrastive]:
+    def begin(fold: Run) -> tuple[MachineModel, Problem]:
         own = _first_model(rbm, fold, None)
-        machine = Machine(fold.xp, own.units, own.parameters.pack(fold.xp))
         gradient = gradient_for(own, learns_variances=rbm.variance == "learn")
-        parts = machine, gradient, rbm.sampling, schedule.batch_size, fold
-        return own, contrastive_objective(own, *parts)
+        return own, contrastive_problem(own, gradient, rbm.sampling, schedule.batch_size, fold)
 
     if rbm.searches and earlier is None:
         schedule = searched_schedule(begin, schedule, run)
@@ -209,22 +208,19 @@ def train_label_rbm(
         run, rbm.n_components, hidden_units=rbm.hidden_units, generative=generative
     )
 
-    def objective(parameters: Parameters, run: Run) -> Contrastive:
-        machine = Machine(run.xp, model.units, parameters)
-        gradient = goal.gradient(run)
-        return contrastive_objective(
-            model, machine, gradient, rbm.sampling, schedule.batch_size, run
-        )
+    def problem(start: Parameters, run: Run) -> Problem:
+        own = replace(model, parameters=start)
+        return contrastive_problem(own, goal.gradient(run), rbm.sampling, schedule.batch_size, run)
 
     def scores(parameters: Parameters) -> Callable[[Array], Array]:
         return partial(label_scores, Machine(run.xp, model.units, parameters))
 
-    task = Task(objective, scores, UNITS["categorical"], measures.log_loss(scores, first_hidden=1))
+    task = Task(problem, scores, UNITS["categorical"], measures.log_loss(scores, first_hidden=1))
     # The generative objective is for samples, of which the labels' loss says nothing.
     search = Plan if generative else partial(plan_training, task)
     start, rest, run, *_ = search(model.parameters, schedule, run)
     build = partial(with_parameters, model, run=run)
-    return run_epochs(objective(start.pack(run.xp), run), rest, run, task.measure, build)
+    return run_epochs(problem(start, run), rest, run, task.measure, build)
 
 
 def _input_deviations(rbm: RBMSettings, run: Run, generative: bool) -> float | np.ndarray:

@@ -8,7 +8,7 @@ from sklearn.linear_model import RidgeCV
 
 from .._backend import Array
 from .._core.model.parameters import Parameters
-from .._core.rows import Batch, Rows
+from .._core.rows import Batch
 from .._models.net import NetModel
 from .._models.spread import MOST_LINEAR_INPUTS, PENALTIES, Spread
 from .run import Run
@@ -48,16 +48,11 @@ def beyond(path: Parameters, run: Run) -> Run:
     """Return the run whose targets are what the path leaves unexplained."""
     xp, (weights, bias) = run.xp, map(run.xp.asarray, path.arrays)
 
-    def unexplained(rows: Rows) -> Rows:
-        def load(numbers: Array) -> Batch:
-            inputs, targets = rows.load(numbers)
-            return inputs, targets - xp.affine(inputs, weights, bias)
+    def unexplained(inputs: Array, targets: Array) -> Batch:
+        return inputs, targets - xp.affine(inputs, weights, bias)
 
-        return replace(rows, load=load)
-
-    return replace(
-        run, rows=unexplained(run.rows), validation=run.validation and unexplained(run.validation)
-    )
+    validation = run.validation and run.validation.converted(unexplained)
+    return replace(run, rows=run.rows.converted(unexplained), validation=validation)
 
 
 def with_spread(net: NetModel, run: Run, plan: Plan, growth: np.ndarray | float) -> NetModel:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -58,7 +59,7 @@ class Data:
         return Run(
             self.codec,
             self.codec.rows(xp, train, self.target_states),
-            self.codec.rows(xp, validation, self.target_states) if validation else None,
+            self.codec.rows(xp, validation, self.target_states).local() if validation else None,
             self.online,
             self.seed,
             self.progress,
@@ -140,7 +141,7 @@ class Run:
         """Return the run with every gap replaced by what `complete` expects there."""
         if not (self.gaps or self.validation_gaps):
             return self
-        filled = self.mapped(lambda X: complete(self.xp, X), self.rows.width, self.rows.sparse)
+        filled = self.mapped(partial(complete, self.xp), self.rows.width, self.rows.sparse)
         rows = filled.rows if self.gaps else self.rows
         validation = filled.validation if self.validation_gaps else self.validation
         run = replace(self, rows=rows, validation=validation, gaps=False, validation_gaps=False)

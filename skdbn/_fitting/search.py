@@ -7,6 +7,7 @@ model trains anew on all rows.
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,14 +15,15 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from .._backend import get_backend
-from .._core.learning.training import Objective
+from .._core.learning.training import Problem
 from .._core.model.parameters import Parameters
 from .._core.model.units import Units
 from .._core.rows import Rows
 from .._models.training import Training
-from .epochs import Schedule, divergence, probe_of, trainer_for
+from .epochs import Schedule, divergence, probe_of
 from .measures import Measure, Predictor
 from .run import Run
+from .trainers import trainer_for
 
 _N_FOLDS, _LEAST_ROWS = 5, 10
 _WANTED_HELD_OUT, _MOST_HELD_OUT = 400, 2000
@@ -35,8 +37,8 @@ _INPUT_DECAY = 3
 class Task:
     """What is to be learned."""
 
-    #: Of packed parameters and the run that trains them.
-    objective: Callable[[Parameters, Run], Objective]
+    #: Of the first parameters and the run that trains them.
+    problem: Callable[[Parameters, Run], Problem]
     #: Gives the fields of the `outputs`.
     predictor: Predictor
     outputs: Units
@@ -150,7 +152,9 @@ def _try(task: Task, start: Parameters, schedule: Schedule, folds: list[Fold]) -
     runs = [
         replace(fold.run, rows=replace(fold.run.rows, xp=fold.run.xp.spawn())) for fold in folds
     ]
-    trainers = [trainer_for(task.objective(start.pack(r.xp), r), schedule, r) for r in runs]
+    trainers = [
+        trainer_for(task.problem(start, r), schedule.pace(r), r, len(runs) == 1) for r in runs
+    ]
     pairs = list(zip(trainers, runs, strict=True))
     epochs = [
         trainer.epochs(run.rows, schedule.n_epochs, run.rows.n_rows) for trainer, run in pairs
@@ -167,6 +171,7 @@ def _try(task: Task, start: Parameters, schedule: Schedule, folds: list[Fold]) -
         outer.task("search", n_epochs) as progress,
         progress.interruptible(),
         np.errstate(all="ignore"),
+        closing(epochs[0]),
     ):
         for epoch in range(1, n_epochs + 1):
             context, fields = progress.begin_epoch(), []

@@ -7,8 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from .._backend import Array, get_backend
+from .._backend import Array, Backend, get_backend
 from .._core.learning.contrastive import Contrastive
+from .._core.learning.training import Problem
 from .._core.learning.up_down import UpDown
 from .._core.model.belief_net import BeliefNet
 from .._core.model.classification import label_scores
@@ -24,7 +25,7 @@ from .._models.stack import StackModel
 from .._models.training import Training
 from . import measures
 from .epochs import Settings, run_epochs
-from .machines import Sampling, contrastive_objective, with_parameters
+from .machines import Sampling, contrastive_problem, with_parameters
 from .rbms import LabelObjective
 from .run import Run
 from .search import Plan, Task, plan_training
@@ -77,8 +78,9 @@ def train_up_down(
     stack, first, top = replace(stack, codec=run.codec), stack.rbms[0].model_, stack.top
     run = run.completed(first.complete_rows).following(stack.up_down or Training())
     xp, schedule = run.xp, settings.schedule(run, top.sizes[0])
-    net_of = partial(BeliefNet.viewing, xp, [rbm.model_.units for rbm in stack.rbms])
-    factor = xp.asarray(1 / first.deviations)  # the Gaussian deviations stay as they are
+    units, deviations = [rbm.model_.units for rbm in stack.rbms], first.deviations
+    net_of = partial(BeliefNet.viewing, xp, units)
+    factor = xp.asarray(1 / deviations)  # the Gaussian deviations stay as they are
 
     def states(X: Array) -> Array:
         return xp.copy(X) * factor
@@ -101,24 +103,28 @@ def train_up_down(
         up, down = ([*_directed(stack, machines), top_rbm] for machines in host[:2])
         return replace(stack, recognition=up, generative=down, up_down=training)
 
-    def objective(parameters: Parameters, run: Run) -> UpDown:
-        net, gradient = net_of(parameters).on(run.xp), goal.gradient(run) if goal else Contrastive
-        top_objective = contrastive_objective(
-            top, net.top, gradient, sampling, schedule.batch_size, seen_from_top(net, run)
-        )
-        return UpDown(net, parameters, top_objective, factor)
+    def problem(start: Parameters, run: Run) -> Problem:
+        lifted = seen_from_top(net_of(start.map(xp.asarray)), run)
+        gradient = goal.gradient(run) if goal else Contrastive
+        own_top = replace(top, parameters=net_of(start).top.parameters)
+        of_top = contrastive_problem(own_top, gradient, sampling, schedule.batch_size, lifted)
+
+        def objective(xp: Backend, parameters: Parameters, share: float) -> UpDown:
+            net = BeliefNet.viewing(xp, units, parameters)
+            top_objective = of_top.objective(xp, net.top.parameters, share)
+            return UpDown(net, parameters, top_objective, xp.asarray(1 / deviations))
+
+        return Problem(start, objective)
 
     start = stack.belief_net(get_backend("cpu", np.dtype(run.codec.dtype))).join()
     if goal:
         measure = measures.log_loss(scores, first_hidden=1)
-        task = Task(objective, scores, UNITS["categorical"], measure, selects_inputs=False)
+        task = Task(problem, scores, UNITS["categorical"], measure, selects_inputs=False)
         plan = plan_training(task, start, schedule, run)
     else:
         measure = measures.squared_error(reconstructions, "reconstruction_error", first_hidden=1)
         plan = Plan(start, schedule, run)
-    return run_epochs(
-        objective(plan.start.pack(xp), plan.run), plan.schedule, plan.run, measure, build
-    )
+    return run_epochs(problem(plan.start, plan.run), plan.schedule, plan.run, measure, build)
 
 
 def _directed(stack: StackModel, machines: Sequence[Machine]) -> list[Layer]:

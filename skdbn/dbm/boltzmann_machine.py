@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 from .._base.declaration import estimator, parameter
 from .._base.density import DensityEstimator
 from .._base.estimator import FitCall, Seed
+from .._base.lazy import lazy_for_dask
 from .._base.rules import integer
 from .._core.inference.anchors import Anchors
 from .._core.model.parameters import Parameters
@@ -113,6 +114,7 @@ class BoltzmannMachine(DensityEstimator[MachineModel]):
         couplings = [self.visible_couplings_, self.hidden_couplings_]
         return replace(super()._weights(), couplings=couplings)
 
+    @lazy_for_dask
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the hidden units' mean-field values; only where there are hidden units.
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 
 from .._base.declaration import estimator, parameter
 from .._base.estimator import FitCall, Seed
+from .._base.lazy import lazy_for_dask
 from .._base.parameters import STACKED_UNITS
 from .._data.dataset import Dataset
 from .._data.targets import RealTargets, as_targets, score_labeled, with_targets
@@ -112,6 +113,7 @@ class DBNRegressor(RegressorMixin, Net):
         states = targets.codec.training_states
         return replace(data, train=train, validation=validation, target_states=states), targets
 
+    @lazy_for_dask
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Return the targets, in the units and the shape in which they were given.
 

@@ -12,6 +12,7 @@ from sklearn.utils import check_array, check_consistent_length
 from .._backend import Array, Backend
 from .._base.density import DensityEstimator
 from .._base.estimator import Seed
+from .._base.lazy import lazy_for_dask
 from .._core.model.machine import Machine
 from .._data.rarity import read_for_scores
 from .._models.machine import MachineModel, backend_for
@@ -43,6 +44,7 @@ class RBM[Model: MachineModel = MachineModel](DensityEstimator[Model]):
             raise ValueError(f"H has {states.shape[1]} columns, but there are {size} hidden units.")
         return states
 
+    @lazy_for_dask
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the hidden units' means.
 

@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 
 from .._base.declaration import estimator, parameter
 from .._base.estimator import FitCall, Seed
+from .._base.lazy import lazy_for_dask
 from .._base.limits import check_room
 from .._base.rules import AUTO, NONE, integer, options, several
 from .._core.model.convolution import Convolution
@@ -143,6 +144,7 @@ class ConvolutionalRBM(RBM[ConvolutionalModel]):
     def _n_features_out(self) -> int:
         return math.prod(self.output_shape_) * len(self.components_)
 
+    @lazy_for_dask
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return for each block and filter the probability that one of its units is on.
 

@@ -13,6 +13,7 @@ from .._base.classifier import Classifier
 from .._base.declaration import estimator
 from .._base.density import sample_request
 from .._base.estimator import FitCall, Seed
+from .._base.lazy import lazy_for_dask
 from .._base.machine import MachineEstimator
 from .._core.model.classification import hidden_means, label_scores
 from .._core.model.machine import Machine
@@ -128,6 +129,7 @@ class DiscriminativeRBMClassifier(
     def _scores(self, X: ArrayLike) -> np.ndarray:
         return self._on_inputs(X, label_scores)
 
+    @lazy_for_dask
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the hidden units' means, with the label summed out.
 

@@ -13,11 +13,18 @@ class SGD:
     """Plain stochastic gradient ascent."""
 
     step_class: ClassVar[type[Step]] = FactoredStep
+    #: How many batches two threads share in each step.
+    batches_at_once: ClassVar[int] = 1
 
-    def __init__(self, xp: Backend, size: int) -> None:
+    def __init__(self, xp: Backend, size: int, n_batches: int = 1) -> None:
         self.xp = xp
         #: The arrays that training needs in order to go on later.
         self.state: dict[str, Array] = {}
+
+    @staticmethod
+    def gain_for(share: float) -> float:
+        """Return the factor on the rate that keeps the mean step on a `share` of the batch."""
+        return 1.0
 
     def scales(self, rates: np.ndarray, fullness: np.ndarray, first_step: int) -> np.ndarray:
         """Return for each step the factor on its gradient, and the size that `step` gets.
@@ -38,17 +45,22 @@ class Adam(SGD):
     """Adam, with its moments kept as decayed sums to save passes over memory."""
 
     step_class = Step
-    _DECAYS = 0.9, 0.999
+    batches_at_once = 2  # its passes over the weights take as long for half a batch
     _LEAST_SQUARE_SUM = 1e-14  # does the work of Adam's epsilon
 
-    def __init__(self, xp: Backend, size: int) -> None:
+    def __init__(self, xp: Backend, size: int, n_batches: int = 1) -> None:
         super().__init__(xp, size)
+        self._decays = 0.9**n_batches, 0.999**n_batches
         self.state = {"gradient_sum": xp.zeros(size), "square_sum": xp.zeros(size)}
         self.end_stride()
 
+    @staticmethod
+    def gain_for(share: float) -> float:
+        return share**-0.5  # it divides by the gradient's noise
+
     def scales(self, rates: np.ndarray, fullness: np.ndarray, first_step: int) -> np.ndarray:
         steps = first_step + np.arange(1, len(rates) + 1)
-        first, second = ((1 - decay**steps) / (1 - decay) for decay in self._DECAYS)
+        first, second = ((1 - decay**steps) / (1 - decay) for decay in self._decays)
         return np.column_stack([fullness, rates * np.sqrt(fullness * second) / first])
 
     def step(self, gradient: Array, size: Array) -> None:
@@ -57,9 +69,9 @@ class Adam(SGD):
             step = gradient[part]
             gradient_sum = self.state["gradient_sum"][part]
             square_sum = self.state["square_sum"][part]
-            xp.decay_add(gradient_sum, self._DECAYS[0], step)
+            xp.decay_add(gradient_sum, self._decays[0], step)
             step *= step
-            xp.decay_add(square_sum, self._DECAYS[1], step)
+            xp.decay_add(square_sum, self._decays[1], step)
             xp.lib.sqrt(square_sum, out=step)
             xp.lib.divide(gradient_sum, step, out=step)
             step *= size
