@@ -3,6 +3,7 @@
 import argparse
 
 from . import (
+    cluster,
     defaults,
     gaussian,
     imputation,
@@ -30,6 +31,7 @@ def main():
         imputation,
         ratings,
         scale,
+        cluster,
     ):
         command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__)
         command.add_argument("names", nargs="*", help="what to run; by default, everything")

@@ -1,4 +1,4 @@
-"""Time skdbn beside its peers on the same work, with thresholded MNIST as data."""
+"""Time skdbn beside its peers on the same work, with MNIST as data."""
 
 import multiprocessing
 import statistics
@@ -15,7 +15,7 @@ import numpy as np
 from . import contenders as c
 from .data import load
 
-N_PIXELS = 784
+N_PIXELS, N_GREY = 784, 333
 REPEATS = 3
 
 
@@ -23,6 +23,7 @@ class Case(NamedTuple):
     contenders: list  # skdbn first
     settings: dict
     multiply_adds: int  # in the matrix products that the job cannot do without
+    grey: bool = False  # the middle N_GREY pixels as they are, in place of all as bits
 
 
 def cases(device):
@@ -50,6 +51,12 @@ def cases(device):
         )
         for n_hidden, batch_size in shapes
     } | {
+        "rbm-grey": Case(
+            rbms,
+            {"n_hidden": 900, "batch_size": 64, "n_epochs": n_epochs},
+            5 * N_GREY * 900 * seen,
+            grey=True,
+        ),
         "fine-tuning": Case(
             [c.skdbn_net, c.sklearn_net, c.torch_net],
             {"sizes": (500, 500), "batch_size": 200, "n_epochs": n_epochs},
@@ -85,13 +92,15 @@ def cases(device):
 
 
 @cache
-def _data(n_rows):
+def _data(n_rows, grey=False):
     mnist = load("mnist")
-    return (mnist["X_train"][:n_rows] > 127).astype(np.float32), mnist["y_train"][:n_rows]
+    X = mnist["X_train"][:n_rows]
+    X = X[:, (N_PIXELS - N_GREY) // 2 :][:, :N_GREY] / 255 if grey else X > 127
+    return X.astype(np.float32), mnist["y_train"][:n_rows]
 
 
-def _time(contender, n_rows, device, settings):
-    X, y = _data(n_rows)
+def _time(contender, n_rows, device, settings, grey=False):
+    X, y = _data(n_rows, grey)
     with warnings.catch_warnings(action="ignore"):
         start = time.perf_counter()
         contender(X, y, device, **settings)
@@ -123,12 +132,12 @@ def run(names, device, n_rounds):
         with ExitStack() as stack:
             processes = {f: stack.enter_context(_process()) for f in case.contenders}
             for contender, process in processes.items():
-                process.submit(_time, contender, 2048, device, case.settings).result()
+                process.submit(_time, contender, 2048, device, case.settings, case.grey).result()
             times = {contender: [] for contender in processes}
             for _ in range(n_rounds):
                 for contender, process in processes.items():
                     time.sleep(0.3)  # until the last contender's threads stop spinning
-                    job = process.submit(_time, contender, n_rows, device, case.settings)
+                    job = process.submit(_time, contender, n_rows, device, case.settings, case.grey)
                     times[contender].append(job.result())
         medians = {f.__name__: statistics.median(seconds) for f, seconds in times.items()}
         ours, *peers = medians.values()

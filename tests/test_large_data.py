@@ -1,13 +1,10 @@
-"""Sparse matrices, memory maps, streams and Dask."""
+"""Sparse matrices, memory maps and streams."""
 
 import tracemalloc
 
-import dask.array as da
-import joblib
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -114,39 +111,6 @@ def test_a_stream_of_mixed_chunks_learns_two_clusters(chunk):
     samples = model.sample(4000)
     assert_allclose(samples.mean(axis=0), X.mean(axis=0), atol=0.1)
     assert_allclose(np.corrcoef(samples.T), np.corrcoef(X.T), atol=0.1)
-
-
-@pytest.fixture(scope="module")
-def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
-        yield client
-
-
-def test_a_grid_search_on_a_dask_cluster(client, digits):
-    def search():
-        return GridSearchCV(small(DBNClassifier), {"n_iter": [1, 20]}, cv=2, n_jobs=2).fit(*digits)
-
-    with joblib.parallel_config("dask"):
-        remote = search()
-    assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
-    with joblib.parallel_config("sequential"):
-        assert_allclose(
-            remote.cv_results_["mean_test_score"], search().cv_results_["mean_test_score"]
-        )
-
-
-def test_training_over_the_chunks_of_a_dask_array(client, digits):
-    X = digits[0]
-    chunks = da.from_array(X, chunks=(100, -1))
-    local, pulled, sent = (small(DBNTransformer) for _ in range(3))
-    for number, delayed in enumerate(chunks.to_delayed().ravel()):
-        local.partial_fit(X[100 * number :][:100])
-        pulled.partial_fit(chunks.blocks[number])
-        sent = client.submit(DBNTransformer.partial_fit, sent, client.compute(delayed))
-    for model in pulled, sent.result():
-        features = chunks.map_blocks(model.transform, chunks=(100, 6), meta=np.empty((0, 0)))
-        assert_array_equal(features.compute(), local.transform(X))
 
 
 def test_a_search_keeps_to_the_threads_that_joblib_allows(digits):

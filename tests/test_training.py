@@ -75,7 +75,7 @@ def test_averaging_cancels_noise():
 
 
 @pytest.mark.parametrize(("batch_size", "panels"), [(4, False), (12, True), (50, False)])
-def test_factored_and_deferred_steps_equal_written_out_ones(batch_size, panels, monkeypatch):
+def test_factored_steps_equal_written_out_ones(batch_size, panels, monkeypatch):
     monkeypatch.setattr(blas, "_has_panel_kernels", lambda: panels)
 
     def result(optimizer):

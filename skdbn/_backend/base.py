@@ -81,10 +81,6 @@ class Backend(ABC):
     def zeros(self, *shape: int) -> Array:
         """Make an array of zeros."""
 
-    def zeros_for_products(self, n_rows: int, size: int) -> Array:
-        """Make a layer's states in the layout that suits products with weights, and little else."""
-        return self.zeros(n_rows, size)
-
     @abstractmethod
     def empty(self, *shape: int) -> Array:
         """Make an array that is about to be overwritten."""
@@ -116,13 +112,6 @@ class Backend(ABC):
     @abstractmethod
     def add_product(self, out: Array, a: Array, b: Array) -> None:
         """Add ``a.T @ b`` to `out`."""
-
-    def deferring(self, matrix: Array, n_rows: int) -> AbstractContextManager[Array]:
-        """Return a stand-in for `matrix` in products and in `add_product` of `n_rows` rows.
-
-        The matrix itself may be out of date until the context ends.
-        """
-        return nullcontext(matrix)
 
     @abstractmethod
     def add_vector_product(self, out: Array, matrix: Array, vector: Array, sign: int) -> None:

@@ -13,12 +13,8 @@ from scipy.sparse import issparse
 
 from . import blas, threads
 from .base import Array, Backend, Map
-from .deferred import DeferredMatrix
 
 _POOL_SIZE = 2**20
-_DEFERRED_RANK = 64
-_MOST_ROW_MAJOR = 64
-_CACHE_LINE, _LEAST_ALIGNED = 64, 2**15
 
 
 @cache
@@ -62,19 +58,7 @@ class NumpyBackend(Backend):
         return x
 
     def zeros(self, *shape: int) -> Array:
-        size = math.prod(shape)
-        if size < _LEAST_ALIGNED:
-            return np.zeros(shape, self.dtype)
-        # Vector loads and BLAS's threads are a tenth faster from the start of a cache line.
-        room = np.zeros(size + _CACHE_LINE, self.dtype)
-        start = -room.ctypes.data % _CACHE_LINE // room.itemsize
-        return room[start : start + size].reshape(shape)
-
-    def zeros_for_products(self, n_rows: int, size: int) -> Array:
-        # BLAS is up to a third faster when the shorter side of its result is contiguous.
-        if _MOST_ROW_MAJOR < n_rows < size:
-            return self.zeros(size, n_rows).T
-        return self.zeros(n_rows, size)
+        return np.zeros(shape, self.dtype)
 
     def empty(self, *shape: int) -> Array:
         return np.empty(shape, self.dtype)
@@ -92,7 +76,7 @@ class NumpyBackend(Backend):
         return 48_000_000
 
     def affine(self, x: Array, weights: Array, bias: Array, out: Array = None) -> Array:
-        if not (isinstance(x, np.ndarray) and isinstance(weights, np.ndarray)):
+        if not isinstance(x, np.ndarray):
             return np.add(x @ weights, bias, out=out)
         out = blas.product(x, weights, out)
         out += bias
@@ -105,23 +89,7 @@ class NumpyBackend(Backend):
             out[...] = a @ b
 
     def add_product(self, out: Array, a: Array, b: Array) -> None:
-        if isinstance(out, DeferredMatrix):
-            out.add_product(a, b)
-        elif isinstance(b, DeferredMatrix):  # a middle layer's input from above
-            out += a.T @ b
-        else:
-            blas.add_product(out, a, b)
-
-    @contextmanager
-    def deferring(self, matrix: Array, n_rows: int) -> Iterator[Array]:
-        worthwhile = 2 * n_rows <= _DEFERRED_RANK and min(matrix.shape) >= 2 * _DEFERRED_RANK
-        if not worthwhile or blas.prefers_panels(n_rows, matrix):
-            yield matrix
-            return
-        left, right = (np.empty((_DEFERRED_RANK + n_rows, n), self.dtype) for n in matrix.shape)
-        deferred = DeferredMatrix(matrix, left, right)
-        yield deferred
-        deferred.flush()
+        blas.add_product(out, a, b)
 
     def add_vector_product(self, out: Array, matrix: Array, vector: Array, sign: int) -> None:
         (np.add if sign > 0 else np.subtract)(out, matrix.dot(vector), out=out)
@@ -185,8 +153,6 @@ class NumpyBackend(Backend):
         return np.log(odds, out=odds)
 
     def bernoulli(self, logits: Array, out: Array) -> None:
-        if len(logits) > _MOST_ROW_MAJOR and blas.is_column_major(logits):
-            logits, out = logits.T, out.T
         if logits.size > _POOL_SIZE and len(logits) > 1:
             middle = len(logits) // 2
             self.bernoulli(logits[:middle], out[:middle])

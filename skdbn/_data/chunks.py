@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-#: The client may hold this many cells of any array, and a sixteenth of a larger one.
-FEW_CELLS, _MOST_CELLS, _CLIENT_SHARE = 2**20, 2**24, 1 / 16
+#: The client may hold this many cells of any array, and a small share of a larger one.
+FEW_CELLS, _MOST_CELLS, _CLIENT_SHARE = 2**20, 2**24, 1 / 25
 
 
 def is_dask_array(X: Any) -> bool:
@@ -79,12 +79,19 @@ class Selection(NamedTuple):
 
     #: For each of those chunks, the numbers within it.
     numbers: list[np.ndarray]
-    #: Where each wanted row is among all of those.
-    places: np.ndarray
+    #: And where those rows belong in the result.
+    places: list[np.ndarray]
 
     def of(self, *chunks: Any) -> np.ndarray:
         """Take the rows from the chunks."""
-        return np.concatenate([*map(_rows, self.numbers, chunks, strict=True)])[self.places]
+        return self.joined([*map(_rows, self.numbers, chunks, strict=True)])
+
+    def joined(self, parts: Sequence[np.ndarray]) -> np.ndarray:
+        """Put the rows that each chunk gave in their places."""
+        rows = np.empty((sum(map(len, parts)), parts[0].shape[1]), parts[0].dtype)
+        for places, part in zip(self.places, parts, strict=True):
+            rows[places] = part
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +155,7 @@ class Chunks:
         """Return how to take some rows, and the lazy chunks that hold them."""
         groups = self.groups(positions)
         numbers = [positions[places] - self._edges[chunk] for chunk, places in groups.items()]
-        places = np.concatenate([*groups.values()]).argsort()
-        return Selection(numbers, places), [self._chunks[chunk] for chunk in groups]
+        return Selection(numbers, [*groups.values()]), [self._chunks[chunk] for chunk in groups]
 
     def map[Result](
         self, positions: np.ndarray, function_for: Callable[..., Callable[[Any], Result]]
@@ -172,7 +178,7 @@ class Chunks:
         tasks = (
             delayed(partial(_rows, n))(c) for n, c in zip(selection.numbers, chunks, strict=True)
         )
-        return np.concatenate(compute(*tasks))[selection.places]
+        return selection.joined(compute(*tasks))
 
     def __reduce__(self) -> tuple:
         """Stand for the rows in the key of a cache, by Dask's name for them."""

@@ -11,7 +11,7 @@ from .._backend import Array, Backend
 from .._core.inference.anchors import N_ROWS, Anchors
 from .._core.learning.balancing import balanced_hidden_bias
 from .._core.learning.chains import Chains, Jumping, Persistent, Restarted, Tempered
-from .._core.learning.contrastive import Contrastive, GradientOptions, room_to_sweep
+from .._core.learning.contrastive import Contrastive, GradientOptions
 from .._core.learning.coupled import Coupled
 from .._core.learning.scaled import Scaled
 from .._core.learning.training import Problem
@@ -48,7 +48,7 @@ class Sampling:
 
     def chains(self, machine: Machine, anchors: Anchors, n_chains: int, gaps: bool) -> Chains:
         """Return chains that start at the anchors."""
-        states = room_to_sweep(machine, n_chains, deep=anchors.layers(machine) != machine.odd)
+        states = machine.new_states(n_chains)
         for layer, start in zip(machine.carried, anchors.carried(machine, n_chains), strict=True):
             states[layer][...] = start
         if self.sampler == "cd":

@@ -56,12 +56,6 @@ class Phases(NamedTuple):
         return cls(both, negative, positive, machine.xp.asarray(shares))
 
 
-def room_to_sweep(machine: Machine, n_rows: int, deep: bool) -> list[Array]:
-    """Make states. Only a deep machine's many sweeps repay a layout of their own."""
-    zeros = machine.xp.zeros_for_products if deep else machine.xp.zeros
-    return [zeros(n_rows, size) for size in machine.sizes]
-
-
 def sparsity_pull(target: float, activity: Array) -> Array:
     """Return the gradient that moves hidden biases from a mean `activity` to the `target`."""
     return _SPARSITY_WEIGHT * (target - activity)
@@ -122,7 +116,7 @@ class Contrastive(Objective):
             self.xp.assign(data[0], data[0] > self.xp.uniform(*data[0].shape))
         if options.n_mean_field_steps:
             inference = MeanField(machine, self.means, options.n_mean_field_steps)
-            inferred = inference.states(data[0], room_to_sweep(machine, len(data[0]), deep=True))
+            inferred = inference.states(data[0])
             for layer in self._hidden:
                 data[layer][...] = inferred[layer]
                 self._follow(layer, data[layer], _OFFSET_RATE / 10)
@@ -152,9 +146,6 @@ class Contrastive(Objective):
         for state in states[1::2]:
             state *= shares[:, None]
         out.set_statistics(states, shares)
-
-    def n_factor_rows(self, batch_size: int) -> int:
-        return batch_size + len(self.chains)
 
     def prepare_stride(self, steps: range) -> Hashable:
         return self.chains.prepare_stride(steps)

@@ -1,7 +1,6 @@
 """The room in which a gradient becomes a step, and is taken."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise
@@ -61,10 +60,6 @@ class Step:
         """Add the step to the parameters."""
         self.parameters.flat += self.flat
 
-    def in_a_row(self, n_rows: int) -> AbstractContextManager[None]:
-        """Enclose steps over up to `n_rows` rows each; the weights may lag until the end."""
-        return nullcontext()
-
 
 class FactoredStep(Step):
     """A machine's step that stays in its rows, since plain SGD need not look at it."""
@@ -98,14 +93,3 @@ class FactoredStep(Step):
         for layer in range(1, len(self.biases)):
             parts += partial(self._move_weights, layer - 1), partial(self._move_bias, layer)
         self.xp.in_any_order(*parts)
-
-    @contextmanager
-    def in_a_row(self, n_rows: int) -> Iterator[None]:
-        weights = self.parameters.weights  # the list that the objective's machines read
-        arrays = list(weights)
-        with ExitStack() as stack:
-            weights[:] = [stack.enter_context(self.xp.deferring(w, n_rows)) for w in arrays]
-            try:
-                yield
-            finally:
-                weights[:] = arrays

@@ -37,10 +37,6 @@ class Objective(ABC):
     def gradient(self, batch: Batch, scale: Array, out: Step) -> None:
         """Write `scale` times the batch-mean gradient into `out`."""
 
-    def n_factor_rows(self, batch_size: int) -> int:
-        """Return how many rows the factors of a weight gradient have at most."""
-        return batch_size
-
     def take(self, step: Step) -> None:
         """Take a step, given in the coordinates of `gradient`."""
         step.take()
@@ -208,12 +204,11 @@ class Trainer:
 
     def _run_stride(self, plan: Array, *block: Array) -> None:
         objective, step, current = self.objective, self._step, self.objective.parameters
-        with step.in_a_row(objective.n_factor_rows(self.pace.batch_size)):
-            for number in range(len(plan)):
-                rows = slice(number * self.pace.batch_size, (number + 1) * self.pace.batch_size)
-                objective.gradient(tuple(part[rows] for part in block), plan[number, 0], step)
-                self.optimizer.step(step.flat, plan[number, 1])
-                objective.take(step)
+        for number in range(len(plan)):
+            rows = slice(number * self.pace.batch_size, (number + 1) * self.pace.batch_size)
+            objective.gradient(tuple(part[rows] for part in block), plan[number, 0], step)
+            self.optimizer.step(step.flat, plan[number, 1])
+            objective.take(step)
         if self.pace.weight_decay:
             objective.shrink_weights(plan[-1, 2])
         if self.pace.input_decay:
