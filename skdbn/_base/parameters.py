@@ -167,7 +167,8 @@ PARAMETERS = {
         per_layer(integer(0)),
         """Epochs of pretraining for each layer; 0 starts from random weights. 'auto' follows
         each RBM's own rule, up to 40 epochs or 3,000 updates. :class:`DBNClassifier` and
-        :class:`DBNRegressor` stop at 10 epochs unless the inputs are Bernoulli units.""",
+        :class:`DBNRegressor` stop at 10 epochs unless the inputs are Bernoulli units, and at 1,200
+        updates unless `unlabeled` is set.""",
     ),
     "pretrain_learning_rate": Parameter(
         per_layer(NON_NEGATIVE), "The `learning_rate` of :class:`DBNTransformer`."

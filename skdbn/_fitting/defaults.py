@@ -43,6 +43,7 @@ class Job:
     def epochs_for(self, n_updates: float, least: int, most: float) -> int:
         """Return the number of epochs that comes nearest to a number of updates."""
         n_epochs = round(min(n_updates, self.budget.updates) * self.batch_size / self.n_rows)
+        least = least if self.budget.updates == math.inf else 1
         return int(min(max(n_epochs, least), most, self.budget.epochs))
 
 
@@ -106,8 +107,18 @@ def _rows_per_variance(job: Job) -> float:
     return job.n_rows / max(mean @ (1 - mean), 0.01)
 
 
+def _step_growth(job: Job) -> float:
+    """Return how much longer the steps are on many rows, where time limits training."""
+    return min(max(job.n_rows / 20_000, 1), 1.5)
+
+
+def _bernoulli_epochs(job: Job) -> int:
+    before_overfitting = 20 * _rows_per_variance(job) / _bernoulli_rate(job)
+    return _rbm_epochs(job, min(before_overfitting, 7000 / _step_growth(job)))
+
+
 def _bernoulli_rate(job: Job) -> float:
-    rate = 0.2 * math.sqrt(min(job.batch_size, 100) / 100)
+    rate = 0.2 * _step_growth(job) * math.sqrt(min(job.batch_size, 100) / 100)
     return rate / {"bernoulli": 1, "rectified": 4, "gaussian": 20}[job.hidden_units]
 
 
@@ -152,7 +163,7 @@ BERNOULLI_RBM = Defaults(
     Auto(
         """It is that of SGD on the batch-mean gradient. 'auto' is
         ``0.2 * sqrt(min(batch_size, 100) / 100)``, a quarter of that for rectified hidden units
-        and a twentieth for Gaussian ones.""",
+        and a twentieth for Gaussian ones. From 20,000 to 30,000 rows it grows by half.""",
         _bernoulli_rate,
     ),
     Auto(
@@ -163,9 +174,9 @@ BERNOULLI_RBM = Defaults(
     Auto(
         """'auto' stops before the model overfits: at ``20 * r`` over the automatic rate updates,
         where ``r`` is the number of rows over the sum of ``m * (1 - m)`` for the column means
-        ``m``. It makes at most 7,000 updates, in 3 to 300 epochs; small data gets one epoch for
-        each row, or 200.""",
-        lambda job: _rbm_epochs(job, 20 * _rows_per_variance(job) / _bernoulli_rate(job)),
+        ``m``. It makes at most 7,000 updates, or fewer as that rate grows, in 3 to 300 epochs;
+        small data gets one epoch for each row, or 200.""",
+        _bernoulli_epochs,
     ),
     Auto(
         """'auto' is the larger of ``min(0.07 / r, 0.03)``, with ``r`` as for `n_iter`, and
@@ -272,7 +283,7 @@ CLASSIFIER = Defaults(
         _net_rate,
     ),
     _batches(50, 200),
-    _searched(6000, 30, 150),
+    _searched(6000, 20, 150),
 )
 REGRESSOR = CLASSIFIER._replace(weight_decay=_over_rows(100, 0.3))
 AUTOENCODER = CLASSIFIER._replace(
@@ -303,9 +314,9 @@ JOINT_TRAINING_OF_A_CLASSIFIER = Budget(3000, 20)
 GAP_RBM = {False: Budget(100, 20), True: Budget(1500, 60)}
 
 
-def predictor_pretraining(codec: Codec) -> Budget:
+def predictor_pretraining(codec: Codec, all_labeled: bool) -> Budget:
     """Return the budget under a predictor: on tables, more epochs only raise its loss."""
-    return PRETRAINING if codec.kind == "bernoulli" else PRETRAINING._replace(epochs=10)
+    return Budget(1200 if all_labeled else 3000, 40 if codec.kind == "bernoulli" else 10)
 
 
 def n_ramps(n_rows: int, n_real: int) -> int:

@@ -65,7 +65,8 @@ def _pretrained_layers(
 
 def pretrained_net(outer: Any, data: Data, output_units: str, n_outputs: int) -> NetModel:
     """Return the pretrained layers under a random output layer."""
-    budget, output = defaults.predictor_pretraining(data.codec), (output_units, n_outputs)
+    budget = defaults.predictor_pretraining(data.codec, all_labeled=outer.unlabeled is None)
+    output = output_units, n_outputs
     if stack := pretrain_autoencoders(outer, data, budget):
         depth, hidden = len(stack.sizes), [*zip(stack.hidden_units, stack.sizes, strict=False)]
         encoder = Parameters(stack.parameters.weights[:depth], stack.parameters.biases[:depth])
