@@ -5,14 +5,17 @@ VENV ?= .venv
 PINS ?= torch==2.16.0
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint doc
+.PHONY: demo test test-slow lint doc
 .PRECIOUS: $(VENV)/.extra-%
 
 demo: $(VENV)/.package
 	$(BIN)/python doc/demo.py
 
 test: $(VENV)/.extra-test
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto -m "not slow"
+
+test-slow: $(VENV)/.extra-test
+	$(BIN)/python -m pytest -n auto -m slow
 
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint
 	$(BIN)/ruff check .

@@ -115,6 +115,7 @@ def test_samples_keep_the_scaling_of_the_first_fit(kind, settings, clusters):
     assert set(np.unique(model.sample(20))) == {0, 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_classifier_of_three_layers_learns_from_few_rows(seed):
     X, y = load_digits(return_X_y=True)

@@ -164,6 +164,7 @@ def test_hidden_units_learn_what_pairs_cannot():
     assert scores[1] > scores[0] + 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [(8, 6), (8, 6, 4)], ids=str)
 @pytest.mark.parametrize("seed", range(2))
 def test_joint_training_improves_on_pretraining_and_that_on_nothing(sizes, seed):

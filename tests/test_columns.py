@@ -42,6 +42,7 @@ def held_out(model, X, y, n_train=600, train=None, seed=0):
     )
 
 
+@pytest.mark.slow
 @main_classifiers
 def test_a_flag_beside_an_income(kind):
     rng = np.random.default_rng(0)
@@ -49,6 +50,7 @@ def test_a_flag_beside_an_income(kind):
     assert held_out(kind(), np.column_stack([rng.uniform(2e4, 2e5, 900), flag]), flag) == 1
 
 
+@pytest.mark.slow
 @main_classifiers
 @pytest.mark.parametrize("n_dummies", [4, 60])
 def test_a_small_rate_beside_dummies(kind, n_dummies):
@@ -75,6 +77,7 @@ def documents(n_rows=600, n_words=1500):
     return sparse.csr_array(rng.multinomial(rng.integers(40, 160, n_rows), chances[topics])), topics
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [BernoulliRBM, DBNTransformer])
 def test_weighted_words_serve_about_as_well_as_binary_ones(kind):
     counts, y = documents()
@@ -89,6 +92,7 @@ def test_weighted_words_serve_about_as_well_as_binary_ones(kind):
         assert accuracy(X) > binary - 0.03 > 0.9
 
 
+@pytest.mark.slow
 @main_classifiers
 @pytest.mark.parametrize("value, data", [(9999, "digits"), (-1e12, "wine")])
 def test_a_wild_row_changes_little(kind, value, data):

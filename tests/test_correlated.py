@@ -101,6 +101,7 @@ def test_the_gradient_is_that_of_the_likelihood():
         assert_allclose(slope, share * along.flat @ along.flat, rtol=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_columns, n_factors", [(20, 0), (20, 2), (50, 5)])
 def test_a_default_fit_is_no_worse_than_one_gaussian(n_columns, n_factors):
     rng = np.random.default_rng(0)

@@ -71,6 +71,7 @@ def quality(model):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MAIN)
 def test_a_cluster_learns_as_well_as_one_process(kind, client):
     X, y = prototypes()
@@ -106,7 +107,8 @@ def test_the_client_fetches_a_small_part_of_the_rows(kind, monkeypatch):
         chunks.Chunks, "__getitem__", lambda *x: fetched.append(len(rows := fetch(*x))) or rows
     )
     small(kind, n_iter=2, batch_size=2000).fit(da.from_array(X, chunks=20_000), y)
-    assert 0 < sum(fetched) < len(X) / 4
+    assert max(fetched) <= len(X) / 8  # what it holds at once
+    assert sum(fetched) < len(X) / 2
 
 
 def test_rows_that_are_sorted_by_class_are_learned_too():

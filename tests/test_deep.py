@@ -66,6 +66,7 @@ def test_settings_that_are_given_reach_the_top_layer_as_they_are(digits):
     assert DBNTransformer(n_iter=7).fit(digits[0][:40]).rbms_[1].n_iter_ == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("propagate", ["mean", "sample"])
 @pytest.mark.parametrize("hidden_units", ["bernoulli", "rectified"])
 def test_the_upper_layer_learns_the_lower_ones_features(propagate, hidden_units, digits, device):
@@ -150,6 +151,7 @@ def test_a_cache_hit_equals_a_miss_and_other_settings_miss(wine, tmp_path):
         assert_array_equal(cached.predict_proba(X), plain.predict_proba(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pretrain_n_iter", ["auto", 0])
 def test_default_nets_learn_targets_that_have_no_linear_part(pretrain_n_iter):
     settings = {"pretrain_n_iter": pretrain_n_iter, "random_state": 0}

@@ -36,6 +36,7 @@ def test_deterministic_methods_agree(kind, digits, torch_device):
         assert_allclose(model.inverse_transform(H), twin.inverse_transform(H), atol=1e-4)
 
 
+@pytest.mark.slow
 @every_estimator
 @pytest.mark.parametrize("streamed", [False, True])
 def test_quality_matches_the_cpus(kind, streamed, wine, torch_device, monkeypatch):

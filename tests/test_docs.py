@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.rst", *sorted(ROOT.glob("doc/*.rst"))]
 PAGES = [page for page in PAGES if CODE.search(page.read_text("utf-8"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_blocks(page):
     exec("".join(map(textwrap.dedent, CODE.findall(page.read_text("utf-8")))), {})

@@ -106,6 +106,7 @@ def test_the_stored_model_is_the_one_that_was_validated():
     assert_allclose(rbm.history_["free_energy_gap"][best], gap, atol=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["discriminative", "hybrid", "generative"])
 @pytest.mark.parametrize("target", [0.05, 0.6])
 def test_a_sparsity_target_holds_under_every_objective(objective, target, digits):
@@ -115,6 +116,7 @@ def test_a_sparsity_target_holds_under_every_objective(objective, target, digits
     assert abs(pulled - target).mean() < abs(plain - target).mean() / 3
 
 
+@pytest.mark.slow
 @every_estimator
 def test_threads_change_no_result(kind, digits):
     X = np.tile(hide(digits[0], 0.01), (70, 1))  # several blocks

@@ -28,6 +28,7 @@ from .helpers import (
 )
 
 
+@pytest.mark.slow
 @every_learner
 def test_a_seed_fixes_the_result_and_spares_the_global_generator(kind, digits, device):
     before = np.random.get_state()[1:3]  # noqa: NPY002
@@ -73,6 +74,7 @@ def test_rectified_gaussian_weights_keep_the_model_normalizable(wine):
     assert 0.9 < np.linalg.norm(rbm.components_, 2) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [BernoulliRBM, GaussianRBM])
 def test_sparsity_target_and_weight_decay(kind, digits):
     X = digits[0]
@@ -84,6 +86,7 @@ def test_sparsity_target_and_weight_decay(kind, digits):
     assert abs(decayed.components_).mean() < abs(plain.components_).mean() / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["cd", "pcd", "pt"])
 @pytest.mark.parametrize("kind", [BernoulliRBM, GaussianRBM])
 def test_every_sampler_raises_the_likelihood(kind, sampler, wine, device):
@@ -184,6 +187,7 @@ def test_training_cannot_go_on_with_another_architecture(kind, digits):
         partial_fit(model, *digits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chunk", [1, 7, 200, 4000])
 @pytest.mark.parametrize("kind", [BernoulliRBM, GaussianRBM])
 def test_partial_fit_is_right_for_chunks_of_any_size(kind, chunk):
@@ -199,6 +203,7 @@ def test_partial_fit_is_right_for_chunks_of_any_size(kind, chunk):
     assert_allclose(np.corrcoef(samples.T), np.corrcoef(X.T), atol=0.12)
 
 
+@pytest.mark.slow
 @every_classifier
 def test_a_classifier_learns_from_a_stream_that_begins_with_one_row(kind, wine):
     (X, y), scores = wine, []
@@ -235,6 +240,7 @@ def test_a_bernoulli_rbm_finds_features_in_columns_of_low_contrast(wine):
     assert LogisticRegression().fit(H, wine[1]).score(H, wine[1]) > 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("load", [load_iris, load_wine])
 @pytest.mark.parametrize(
     ("objective", "accuracy", "distance"), [("hybrid", 0.95, 3), ("generative", 0.75, 1)]

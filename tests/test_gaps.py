@@ -106,6 +106,7 @@ def test_real_gaps_are_integrated_out(wine):
     assert_allclose(rbm.energy(row, H), -logsumexp(-rbm.energy(grid, H.repeat(4000, axis=0))))
 
 
+@pytest.mark.slow
 @every_learner
 @pytest.mark.parametrize("gaps_in_fit", [True, False])
 def test_a_gap_is_inferred_from_the_other_cells(kind, gaps_in_fit, device):

@@ -65,6 +65,7 @@ def far_clusters(real, n_binary=80):
     return train, test, logsumexp(cells.sum(axis=2), axis=1, b=SHARES).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind, real",
     [(BernoulliRBM, 0), (DBNTransformer, 0), (DBMTransformer, 0), (MixedRBM, 0), (GaussianRBM, 1)],
@@ -102,6 +103,7 @@ def test_far_clusters_in_a_stream(chunk):
     assert rbm.score(test) > truth - 3
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_default_settings_on_far_clusters_of_hundreds_of_columns():
     rng, shares = np.random.default_rng(0), [0.2, 0.3, 0.5]

@@ -69,6 +69,7 @@ def test_very_sparse_rows_give_the_deep_model_that_dense_ones_do(kind, settings)
     assert_allclose(thin, full, atol=1e-4)
 
 
+@pytest.mark.slow
 @every_estimator
 def test_sparse_input_is_never_made_dense(kind, capsys):
     X, y = planted_clusters(6000, 4000, 4)
@@ -86,6 +87,7 @@ def test_sparse_input_is_never_made_dense(kind, capsys):
     assert peak_bytes(work) < 6000 * 4000 * 4 * 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [DBNTransformer, DBNClassifier, MixedRBM])
 @pytest.mark.parametrize("dtype", ["uint8", ">i2", "float16"])
 def test_a_memory_map_is_read_in_blocks(kind, dtype, tmp_path, monkeypatch):

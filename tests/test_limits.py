@@ -52,6 +52,7 @@ def test_a_run_that_its_budget_cuts_short_says_so_and_owns_up_to_its_error(
     assert abs(result.value - rbm.log_partition(method="exact").value) < 3 * result.stderr
 
 
+@pytest.mark.slow
 def test_an_estimate_follows_the_last_one_where_the_weights_have_hardly_moved(digits, capsys):
     X, squares = digits[0] > 8, []
     for seed in range(4):

@@ -4,6 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -44,6 +45,7 @@ def cells(X):
     return pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
 
 
+@pytest.mark.slow
 @settings(max_examples=250, deadline=None, derandomize=True, database=None)
 @given(kind=st.sampled_from(ESTIMATORS), X=tables(), chunk=st.integers(1, 9), data=st.data())
 def test_any_small_table(kind, X, chunk, data):

@@ -12,6 +12,7 @@ from skdbn import DBNAutoencoder, DBNRegressor
 from .helpers import small
 
 
+@pytest.mark.slow
 def test_the_regressor_finds_what_a_line_cannot(device):
     X, y = make_friedman1(1200, random_state=0)
     models = DBNRegressor((64, 64), random_state=0, device=device), Ridge()

@@ -22,6 +22,7 @@ from .helpers import every_classifier, partial_fit, small
 from .test_contract import interrupt_at
 
 
+@pytest.mark.slow
 @every_classifier
 @pytest.mark.parametrize(
     "n_rows, offset", [(150, 0), (2500, -4.2)], ids=["few rows", "2 % positives"]
@@ -145,6 +146,7 @@ def test_multilabel_targets(device):
         model.partial_fit(X, 2 * Y)
 
 
+@pytest.mark.slow
 def test_a_stack_gives_features_as_good_as_a_pipeline_of_rbms():
     X, y = load_digits(return_X_y=True)
     rbms = [BernoulliRBM(size, random_state=0) for size in (100, 80, 60)]

@@ -69,6 +69,7 @@ def test_a_collapse_in_a_stream_names_the_rate_and_keeps_the_model(kind, chunk, 
     assert_allclose(model.transform(digits[0]), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.5, 0.8])
 def test_pretraining_through_many_gaps_does_no_harm(share, wine):
     def accuracy(seed, **settings):

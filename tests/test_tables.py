@@ -59,6 +59,7 @@ def test_types_and_categories():
     assert set(declared.sample(50)["year"]) == {2007, 2008, 2009}
 
 
+@pytest.mark.slow
 def test_scores_are_probabilities_that_the_samples_follow(device):
     table = discrete_table()
     rbm = MixedRBM(4, column_types={"visits": "count"}, n_iter=20, device=device, random_state=0)
@@ -94,6 +95,7 @@ def test_real_columns_have_a_density_in_their_own_units():
     assert set(gentoos["species"]) == {"Gentoo"} and gentoos["body_mass_g"].mean() > 4700
 
 
+@pytest.mark.slow
 @every_table_model
 def test_every_spelling_of_a_table_gives_the_same_model(kind):
     csv = X.to_csv(index=False)

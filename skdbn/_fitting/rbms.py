@@ -100,9 +100,9 @@ def _first_model(rbm: RBMSettings, run: Run, earlier: MachineModel | None) -> Ma
     if not _is_correlated(rbm, run):
         return with_start(_first_parameters(rbm, run, anchors))
     n_real, deviation = run.codec.n_real, min(0.45 / math.sqrt(run.rows.width), rbm.most_deviation)
-    rows = run.rows.chosen(run.rows.some(_COVARIANCE_ROWS[run.gaps])).gathered(
-        lambda X: run.xp.copy(X)[:, :n_real]
-    )
+    local = run.rows.local()
+    some = local.chosen(local.some(_COVARIANCE_ROWS[run.gaps]))
+    rows = some.gathered(lambda X: run.xp.copy(X)[:, :n_real])
     mean, covariance, shrinkage = estimate_gaussian(rows, run.codec.least_variances, run.seed)
     random = random_layer(rbm, run, anchors, [deviation], 0)
     start = as_gaussian(random, mean, covariance, min(rbm.most_deviation / deviation, 2))
