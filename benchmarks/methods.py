@@ -8,8 +8,8 @@ import time
 import timeit
 import tracemalloc
 import warnings
-from copy import copy
-from functools import partial
+from copy import deepcopy
+from functools import cache, partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -31,6 +31,7 @@ METHODS = [
     *("fit", "partial_fit", "transform", "inverse_transform", "predict", "predict_proba"),
     *("predict_log_proba", "score", "score_samples", "free_energy", "energy", "gibbs"),
     *("sample_hidden", "sample_visible", "sample", "pseudo_likelihood", "log_partition"),
+    "encode",
 ]
 #: One epoch of each phase, and the extras that the peers lack switched off where they cost work.
 SETTINGS = {
@@ -39,6 +40,7 @@ SETTINGS = {
     "batch_size": 100,
     **dict.fromkeys(["n_iter", "pretrain_n_iter", "joint_n_iter"], 1),
 }
+OWN_SETTINGS = {"BoltzmannMachine": {"n_components": 8}, "ConvolutionalRBM": {"n_components": 4}}
 PLAIN_NET = {"pretrain_n_iter": 0, "dropout": 0, "input_dropout": 0}
 NET = {"hidden_layer_sizes": (256, 256), "activation": "logistic", "batch_size": 100, "max_iter": 1}
 PEERS = {
@@ -59,11 +61,19 @@ def rows(shape, dtype, container):
     return csr_array(X) if container == "sparse" else X, np.arange(n_rows) % 10
 
 
-def build(name, device):
+@cache
+def fitted(name, is_wide, dtype, device):
+    """Return our model and any peer, and print the cost of a first score, which includes log Z."""
     model = getattr(skdbn, name)(device=device, random_state=0)
-    settings = SETTINGS | (PLAIN_NET if name in PEERS else {})
-    settings |= {"n_components": 8} if name == "BoltzmannMachine" else {}
-    return model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()})
+    settings = SETTINGS | (PLAIN_NET if name in PEERS else {}) | OWN_SETTINGS.get(name, {})
+    settings |= {"image_shape": WIDE} if is_wide else {}
+    model.set_params(**{k: v for k, v in settings.items() if k in model.get_params()})
+    X, y = rows("wide" if is_wide else "1", dtype, "dense")
+    models = [m.fit(X, y) for m in [model, *([clone(PEERS[name])] if name in PEERS else [])]]
+    if hasattr(model, "log_partition"):
+        seconds = timeit.timeit(model.log_partition, number=1)
+        print(f"  {name + ', first log Z':46} {1000 * seconds:9.2f} ms")
+    return models
 
 
 def call(model, method, X, y):
@@ -73,7 +83,8 @@ def call(model, method, X, y):
         return None
     function = getattr(clone(model) if method == "fit" else model, method)
     if method in ("inverse_transform", "sample_visible", "energy"):
-        H = model.transform(X)
+        is_of_features = method == "inverse_transform"  # pooling makes these fewer than the units
+        H = model.transform(X) if is_of_features else model.sample_hidden(X)
         return partial(function, X, H) if method == "energy" else partial(function, H)
     if method == "sample":
         return partial(function, len(y), n_steps=2)
@@ -81,33 +92,31 @@ def call(model, method, X, y):
         return partial(function, n_steps=20, n_chains=64)
     if method == "partial_fit":  # a user's loop keeps NumPy's BLAS busy as well
         square = np.ones((128, 128), np.float32)
+        stream = deepcopy(model)
         if isinstance(model, skdbn.BernoulliRBM):  # scikit-learn's takes a chunk as one update
-            function = copy(model).set_params(batch_size=len(y), n_chains=100).partial_fit
-        return lambda: (function(X, y), square @ square)
+            stream.set_params(batch_size=len(y), n_chains=100)
+        return lambda: (stream.partial_fit(X, y), square @ square)
     return partial(function, X, y) if method in ("fit", "score") else partial(function, X)
 
 
-def best_seconds(functions, n_rounds):
-    """Time the functions in turn; a quick one many times over, and a slow one once."""
+def costs(functions, n_rounds):
+    """Return the first function's peak MB beyond its result, and the best seconds of each.
+
+    They are timed in turn: a quick one many times over, and a slow one once.
+    """
+    tracemalloc.start()
     start = time.perf_counter()
-    functions[0]()
-    if (first := time.perf_counter() - start) > 1 and len(functions) == 1:
-        return [first]
+    result = functions[0]()
+    first, (kept, peak) = time.perf_counter() - start, tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    del result
+    if first > 2 and len(functions) == 1:
+        return (peak - kept) / 1e6, [first]
     number = max(1, int(0.05 / first))
     rounds = [
         [timeit.timeit(f, number=number) / number for f in functions] for _ in range(n_rounds)
     ]
-    return np.min(rounds, axis=0)
-
-
-def peak_megabytes(function):
-    """Return the peak of memory beyond the result."""
-    tracemalloc.start()
-    result = function()
-    kept, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    del result
-    return (peak - kept) / 1e6
+    return (peak - kept) / 1e6, np.min(rounds, axis=0)
 
 
 def one_pass(model, X):
@@ -131,22 +140,18 @@ def run(names, device, n_rounds):
         for name in estimators:
             if (name, shape) == ("BoltzmannMachine", "wide"):  # it would have 400 million weights
                 continue
-            models = [build(name, device), *([clone(PEERS[name])] if name in PEERS else [])]
-            for model in models:
-                model.fit(X[:FITTED_ROWS], y[:FITTED_ROWS])
+            models = fitted(name, shape == "wide", dtype, device)
             for method in methods:
                 # scikit-learn's score_samples is another quantity.
                 rivals = models[: 1 if method == "score_samples" else 2]
                 if not (ours := call(models[0], method, *given)):
                     continue
-                if method.startswith("score") and hasattr(models[0], "log_partition"):
-                    models[0].log_partition(n_steps=2, n_chains=2)
                 theirs = [f for f in (call(peer, method, *given) for peer in rivals[1:]) if f]
-                seconds, *peer_seconds = best_seconds([ours, *theirs], n_rounds)
+                megabytes, (seconds, *peer_seconds) = costs([ours, *theirs], n_rounds)
                 limit = one_pass(models[0], given[0]) / rates[dtype]
                 print(
                     f"  {name + '.' + method:46} {1000 * seconds:9.2f} ms",
-                    f"{peak_megabytes(ours):6.1f} MB",
+                    f"{megabytes:6.1f} MB",
                     f"{limit / seconds:5.0%} of one pass at the limit",
                     *(f"{peer / seconds:6.2f}x scikit-learn" for peer in peer_seconds),
                     flush=True,

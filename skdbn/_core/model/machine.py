@@ -13,6 +13,7 @@ from .units import Units
 
 #: One array of shape (n_rows, layer size) for each layer.
 States = Sequence[Array]
+_GROUP_UNITS = 32
 
 
 class Machine:
@@ -126,14 +127,21 @@ class Machine:
     def _update_in_turn(
         self, layer: int, states: States, sample: bool, clamp: Clamp | None
     ) -> None:
-        fields, state = self.field(layer, states), states[layer]
+        """Update one unit after another. One product gives a group the field of all others."""
+        xp, fields, state = self.xp, self.field(layer, states), states[layer]
+        couplings = self.couplings[layer]
         if clamp:
             clamp.apply(state)
-        for number, weights in enumerate(self.couplings[layer][:, :, None]):
-            unit = slice(number, number + 1)
-            field = state @ weights * self.beta + fields[:, unit]
-            self._update(layer, field, sample, clamp and clamp.map(itemgetter(np.s_[:, unit])))
-            state[:, unit] = field
+        for first in range(0, len(couplings), _GROUP_UNITS):
+            group = slice(first, first + _GROUP_UNITS)
+            own, inner = xp.copy(state[:, group].T), xp.copy(couplings[group, group])
+            outer = (state @ couplings[:, group] - own.T @ inner) * self.beta + fields[:, group]
+            for number, rest in enumerate(xp.copy(outer.T)[:, :, None]):
+                field = (inner[number] @ own)[:, None] * self.beta + rest
+                unit = np.s_[:, first + number : first + number + 1]
+                self._update(layer, field, sample, clamp and clamp.map(itemgetter(unit)))
+                own[number] = field[:, 0]
+            state[:, group] = own.T
 
     def coupling_energy(self, states: States) -> Array:
         """Return each row's energy from the pairs of units inside the layers."""
