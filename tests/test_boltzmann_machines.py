@@ -236,3 +236,21 @@ def test_the_couplings_of_an_ordered_lattice_are_recovered():
     )
     neighbors = [couplings[sites, np.roll(sites, 1, axis)] for axis in (0, 1)]
     assert_allclose(np.mean(neighbors), 4 / 1.8, rtol=0.1)
+
+
+def test_a_wide_layer_is_updated_one_unit_after_another(device):
+    xp, rng = get_backend(device, float), np.random.default_rng(0)
+    upper, bias, expected = (
+        np.triu(rng.normal(size=(70, 70)), 1),
+        rng.normal(size=70),
+        rng.random((5, 70)),
+    )
+    parameters = Parameters(
+        [np.zeros((70, 1))], [bias, np.zeros(1)], couplings=[upper + upper.T, np.zeros((1, 1))]
+    )
+    machine = Machine(xp, [Bernoulli()] * 2, parameters.map(xp.asarray))
+    states = [xp.asarray(expected.copy()), xp.zeros(5, 1)]
+    machine.sweep(states, [0], sample=False)
+    for unit in range(70):
+        expected[:, unit] = expit(bias[unit] + expected @ (upper + upper.T)[unit])
+    assert_allclose(xp.to_numpy(states[0]), expected)

@@ -82,3 +82,11 @@ def test_ctrl_c_stops_the_jobs_of_other_threads():
     with threadpool_limits(2), pytest.raises(KeyboardInterrupt):
         xp.map(work, range(2))
     assert not ended
+
+
+def test_a_wide_model_with_weak_weights_needs_only_a_short_run():
+    X = np.random.default_rng(0).random((200, 1500)) < 0.01
+    rbm = BernoulliRBM(10, n_iter=2, random_state=0).fit(X)
+    short = rbm.log_partition(method="ais", max_steps=1000)
+    assert short.n_steps == 100
+    assert abs(short.value - rbm.log_partition(method="exact").value) < 0.3

@@ -1,5 +1,7 @@
 """Each kind of unit against quadrature, enumeration and SciPy's distributions."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from scipy import stats
 from scipy.special import expit, logsumexp, softmax
 
 from skdbn._backend import get_backend
+from skdbn._core.model.mixed_units import categorical_parts
 from skdbn._core.model.units import UNITS, Categorical
 
 from .helpers import assert_drawn_from, support
@@ -82,3 +85,15 @@ def test_softplus_sums_at_any_size(reach, device):
     exact = np.logaddexp(0, x[:, None] + shifts).sum(axis=2)
     assert_allclose(np.diff(sums), np.diff(exact), atol=1e-7)
     assert_allclose(xp.to_numpy(slope), expit(x[:, None] + shifts), atol=1e-8)
+
+
+def test_groups_of_several_sizes_are_separate_softmaxes(device):
+    xp, sizes, field = get_backend(device), [1, 2, 2, 4], np.random.default_rng(0).normal(size=9)
+    ((units, n_units),) = categorical_parts(sizes)
+    means, draws = (xp.zeros(20_000, n_units) + xp.asarray(field) for _ in range(2))
+    units.mean(xp, means)
+    units.sample(xp, draws, draws)
+    expected = np.concatenate([softmax(part) for part in np.split(field, [1, 3, 5])])
+    assert_allclose(xp.to_numpy(means)[-1], expected, atol=1e-6)
+    states = np.array([np.hstack(parts) for parts in itertools.product(*map(np.eye, sizes))])
+    assert_drawn_from(xp.to_numpy(draws), states, states @ field)

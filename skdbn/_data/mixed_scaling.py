@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
 
-from .._core.model.mixed_units import Binomial, Mixed
-from .._core.model.units import Bernoulli, Categorical, Gaussian, Units
+from .._core.model.mixed_units import Binomial, Mixed, categorical_parts
+from .._core.model.units import Bernoulli, Gaussian, Units
 from .bins import Bins
 from .dataset import dense, precision
 from .scaling import Scaling
@@ -95,13 +94,12 @@ class MixedScaling:
     @property
     def units(self) -> Units:
         """The first layer's units."""
-        groups = [(size, len(list(same))) for size, same in groupby(self.group_sizes.tolist())]
         return Mixed(
             [
                 (Gaussian(), self.n_real),
                 (Bernoulli(), self.n_binary),
                 (Binomial(self.n_trials, self.scale[self.counts]), len(self.n_trials)),
-                *((Categorical(size), size * n_groups) for size, n_groups in groups),
+                *categorical_parts(self.group_sizes.tolist()),
             ]
         )
 

@@ -16,6 +16,7 @@ from .tempering import TemperedMachine
 _STRIDE_STEPS = 20
 _LARGE_UNITS, _LONG_RUN = 1000, 10_000
 _FLOOR_DRAWS, _FLOOR_LEEWAY = 64, 3
+_TRIAL_TOLERANCE = 0.3
 _LACKING, _LEAST_LEEWAY = 10, 0.2
 _FOLLOWING_CHAINS, _BURN_IN = 128, 10
 
@@ -188,6 +189,11 @@ def converged(
     # Small models can afford more precision, until their runs grow long as well.
     n_steps, tolerance = min(max(300, 2 * n_units), max_steps), n_units / 1000
     last_value = math.inf
+    if 300 <= max_steps < 2 * n_units:  # the weak weights of a wide model often need far fewer
+        if _is_precise((estimate := anneal(max_steps // 10)).result, _TRIAL_TOLERANCE):
+            return estimate, False
+        total_steps -= max_steps // 10
+        n_steps = int(min(n_steps, total_steps))
     while True:
         result = (estimate := anneal(n_steps)).result
         # No length of run lifts the reverse value of a mode that the machine all but lacks.

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from ..._backend import Array, Backend
 from .clamp import Clamp
-from .units import Units
+from .units import Categorical, Units
+
+_MOST_PADDED = 40
 
 
 class Binomial(Units):
@@ -102,3 +106,54 @@ class Mixed(Units):
             numbers, own = np.divmod(numbers, int(units.n_states(part.stop - part.start)))
             columns.append(units.states(part.stop - part.start, own))
         return np.hstack(columns)
+
+
+class Groups(Mixed):
+    """Categorical groups of several `sizes`, padded to the largest so that one pass serves all."""
+
+    def __init__(self, sizes: Sequence[int]) -> None:
+        super().__init__([(Categorical(size), sum(same)) for size, same in groupby(sizes)])
+        ends, levels = np.cumsum(sizes), np.arange(max(sizes))[:, None]
+        self._units = np.minimum(ends - sizes + levels, ends - 1)  # by level and group
+        self._is_real = (levels < sizes)[:, :, None]
+        self._groups = np.arange(len(sizes)).repeat(sizes)  # by unit, as are the levels
+        self._levels = np.concatenate([np.arange(size) for size in sizes])
+        self._on_device: dict[Any, list[Array]] = {}
+
+    def _constants(self, xp: Backend) -> list[Array]:
+        if (key := (type(xp), xp.dtype)) not in self._on_device:
+            numbers = map(xp.indices, (self._units, self._groups, self._levels))
+            self._on_device[key] = [xp.asarray(self._is_real), *numbers]
+        return self._on_device[key]
+
+    def _odds(self, xp: Backend, field: Array) -> Array:
+        """Return them by level, group and row; the padding's are zero."""
+        is_real, units, *_ = self._constants(xp)
+        odds = field.T[units]
+        odds -= xp.lib.amax(odds, axis=0)
+        xp.lib.exp(odds, out=odds)
+        odds *= is_real
+        return odds
+
+    def mean(self, xp: Backend, field: Array) -> None:
+        odds, (*_, groups, levels) = self._odds(xp, field), self._constants(xp)
+        odds /= odds.sum(axis=0)
+        field[...] = odds[levels, groups].T
+
+    def sample(self, xp: Backend, field: Array, out: Array) -> None:
+        """One uniform number for each group falls into a level's share of the odds."""
+        odds, (*_, groups, levels) = self._odds(xp, field), self._constants(xp)
+        for level in range(1, len(odds)):  # NumPy's cumsum is slow along this axis
+            odds[level] += odds[level - 1]
+        drawn = (odds < (1 - xp.uniform(*odds.shape[1:])) * odds[-1]).sum(axis=0)
+        out[...] = (drawn[groups] == levels[:, None]).T
+
+
+def categorical_parts(sizes: Sequence[int]) -> list[tuple[Units, int]]:
+    """Join groups of rising `sizes`, as long as padding them adds little work."""
+    runs: list[list[int]] = []
+    for size in sizes:
+        if not runs or size > _MOST_PADDED or size * len(runs[-1]) > 2 * sum(runs[-1]) + 64:
+            runs.append([])
+        runs[-1].append(size)
+    return [(Groups(run) if run[0] < run[-1] else Categorical(run[0]), sum(run)) for run in runs]
