@@ -4,7 +4,6 @@ Names narrow the run down: estimators, methods, shapes, float32 or float64, dens
 """
 
 import itertools
-import time
 import timeit
 import tracemalloc
 import warnings
@@ -102,21 +101,25 @@ def call(model, method, X, y):
 def costs(functions, n_rounds):
     """Return the first function's peak MB beyond its result, and the best seconds of each.
 
-    They are timed in turn: a quick one many times over, and a slow one once.
+    They are timed in turn: a quick one many times over, and a slow one once, without its memory.
     """
-    tracemalloc.start()
-    start = time.perf_counter()
-    result = functions[0]()
-    first, (kept, peak) = time.perf_counter() - start, tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    del result
-    if first > 2 and len(functions) == 1:
-        return (peak - kept) / 1e6, [first]
+    first = timeit.timeit(functions[0], number=1)
+    if first > 5 and len(functions) == 1:
+        return np.nan, [first]
     number = max(1, int(0.05 / first))
     rounds = [
         [timeit.timeit(f, number=number) / number for f in functions] for _ in range(n_rounds)
     ]
-    return (peak - kept) / 1e6, np.min(rounds, axis=0)
+    return peak_megabytes(functions[0]), np.min(rounds, axis=0)
+
+
+def peak_megabytes(function):
+    tracemalloc.start()
+    result = function()
+    kept, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    del result
+    return (peak - kept) / 1e6
 
 
 def one_pass(model, X):

@@ -99,7 +99,7 @@ class Labels:
                     f"A multilabel y must have {len(self.classes)} columns of zeros and ones."
                 )
             return y.astype(np.int8)
-        assert_all_finite(y := column_or_1d(y, warn=True), input_name="y")
+        assert_all_finite(y := y if y.ndim == 1 else column_or_1d(y, warn=True), input_name="y")
         labels, codes = np.unique(y, return_inverse=True)
         positions = {label: position for position, label in enumerate(self.classes.tolist())}
         if unknown := [label for label in labels.tolist() if label not in positions]:

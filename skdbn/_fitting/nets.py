@@ -15,6 +15,7 @@ from .._core.model.linear_path import with_path, without_last_units, without_pat
 from .._core.model.network import Network
 from .._core.model.parameters import Parameters
 from .._core.model.ramps import Ramps
+from .._core.model.units import Units
 from .._models.machine import Layer
 from .._models.net import NetModel
 from .._models.training import Training
@@ -114,7 +115,8 @@ def fine_tune(net: NetModel, tuning: FineTuning, run: Run) -> NetModel:
 
 def _with_inputs(net: NetModel, tuning: FineTuning, run: Run) -> tuple[NetModel, Run]:
     """Return the net with all that leads to its inputs, and the run over those."""
-    if not (net.rbms or net.dbm):
+    has_just_pretrained_one = net.gap_rbm and net.training.checkpoint is None
+    if not (net.rbms or net.dbm or has_just_pretrained_one):
         net = replace(net, gap_rbm=train_gap_rbm(run, net.gap_rbm, tuning.training.n_iter))
     run = run.completed(net.complete)
     if tuning.ramps and net.training.checkpoint is None:
@@ -159,12 +161,16 @@ def _task(net: NetModel, tuning: FineTuning, run: Run) -> Task:
         return Network(run.xp, units, parameters).last_field
 
     if net.output_units in ("categorical", "bernoulli"):
-        some = run.rows.subset(_PRIOR_ROWS)
-        prior = units[-1].field_for(some.column_means()[1], some.n_rows).astype(np.float32)
+        prior = None if run.online else _prior(units[-1], run)  # only a search needs it
         return Task(problem, fields, units[-1], measures.log_loss(fields, 0, units[-1]), prior)
     network_of = partial(Network, run.xp, units)
     measure = measures.squared_error(lambda p: network_of(p).last_output, "loss", first_hidden=0)
     return Task(problem, fields, units[-1], measure)
+
+
+def _prior(outputs: Units, run: Run) -> np.ndarray:
+    some = run.rows.subset(_PRIOR_ROWS)
+    return outputs.field_for(some.column_means()[1], some.n_rows).astype(np.float32)
 
 
 def _regress(net: NetModel, tuning: FineTuning, schedule: Schedule, run: Run) -> NetModel:
