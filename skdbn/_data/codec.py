@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
-from .._backend import Array, Backend, Seed
+from .._backend import Array, Backend, Seed, get_backend
 from .._core.model.units import UNITS, Units
 from .._core.rows import Batch, Rows
 from .bins import Bins
@@ -263,13 +263,14 @@ class Codec:
         if self.kind != "mixed" or self.n_rows is None:
             return rows
         real = self.unit_columns[: self.n_real]
-        cells, (floors, ceilings) = (
-            rows[:, real],
-            (ends[real] for ends in support(self.statistics, self.levels)),
-        )
-        inside = cells.clip(floors, ceilings)
-        # A draw is mirrored, so that no mass piles up at the bound.
-        rows[:, real] = inside if seed is None else (2 * inside - cells).clip(floors, ceilings)
+        floors, ceilings = (ends[real] for ends in support(self.statistics, self.levels))
+        for block in get_backend("cpu").row_blocks(len(rows), 1 + len(real)):
+            cells = rows[block, real]
+            inside = cells.clip(floors, ceilings)
+            # A draw is mirrored, so that no mass piles up at the bound.
+            rows[block, real] = (
+                inside if seed is None else (2 * inside - cells).clip(floors, ceilings)
+            )
         for column, bins in self.bins.items() if seed else ():
             rng = np.random.default_rng([*(seed or ()), column])
             rows[:, column] = bins.draw(rows[:, column], rng)
