@@ -13,13 +13,14 @@ from typing import Any
 import numpy as np
 
 from .._backend import Backend
+from .._core.learning.optimizers import SGD, Adam
 from .._core.learning.replicas import Replication, mean_of
 from .._core.learning.training import Checkpoint, average_weight, epoch_orders, move_average
 from .._core.rows import Remote, Rows
 from .._data.chunks import Selection, compute, delayed
 
 #: Steps between two averages. More would move fewer bytes, but the replicas would drift apart.
-ROUND_STEPS = 32
+_ROUND_STEPS = {SGD: 16, Adam: 32}
 #: The client hears back after this many rounds, which is the most that a lost worker can undo.
 _ROUNDS_PER_GRAPH = 32
 
@@ -47,7 +48,7 @@ class ClusterReplicas:
         assert remote
         # Each task unpacks its own copy, and so shares no random stream with another.
         job = cloudpickle.dumps((xp, self._replication, remote.convert, rows.width))
-        size = ROUND_STEPS * self._trainer.pace.batch_size
+        size = _ROUND_STEPS[self._replication.pace.optimizer] * self._trainer.pace.batch_size
         for order in epoch_orders(xp, rows, n_epochs, epoch_rows, self.rows_seen):
             by_chunk = order[remote.chunks.chunk_by_chunk(remote.positions[order])]
             parts = np.array_split(by_chunk, count)

@@ -283,7 +283,7 @@ CLASSIFIER = Defaults(
         _net_rate,
     ),
     _batches(50, 200),
-    _searched(6000, 23, 150),
+    _searched(6000, 30, 150),
 )
 REGRESSOR = CLASSIFIER._replace(weight_decay=_over_rows(100, 0.3))
 AUTOENCODER = CLASSIFIER._replace(

@@ -8,7 +8,7 @@ from .run import Run
 type AnyTrainer = Trainer | ThreadReplicas | ClusterReplicas
 
 # In smaller jobs, Python's lock and the averaging cost more than a second thread gains.
-_LEAST_WEIGHTS, _LEAST_BATCH, _LEAST_BATCHES = 200_000, 64, 64
+_LEAST_WEIGHTS, _LEAST_BATCH, _LEAST_BATCHES = 200_000, 100, 64
 #: The rows of each batch that a replica on a cluster gets.
 CLUSTER_SHARE = 50
 
