@@ -92,6 +92,7 @@ def test_up_down_needs_directed_binary_layers(clusters):
     assert not hasattr(DBNTransformer(hidden_units="rectified"), "sample")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["generative", "hybrid"])
 def test_the_classifier_draws_the_class_that_it_is_asked_for(objective, clusters, device):
     X, y = clusters

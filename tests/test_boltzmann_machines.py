@@ -55,6 +55,7 @@ def random_model(sizes, device="cpu", **settings):
     return model, *visible_table(sizes, *parameters)
 
 
+@pytest.mark.slow
 @every_shape
 @pytest.mark.parametrize(
     "how", [{}, {"init": 0, "n_steps": 60}, {"n_temperatures": 4, "n_steps": 30}], ids=str
@@ -174,6 +175,7 @@ def test_joint_training_improves_on_pretraining_and_that_on_nothing(sizes, seed)
     assert scores[0] + 1 < scores[1] < scores[2] - 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_rows", [150, 1797])
 def test_no_default_layer_dies_or_saturates(n_rows):
     model = DBMTransformer(output_layer="all", random_state=0)
@@ -224,6 +226,7 @@ def test_a_frozen_stack_starts_a_machine(kind, digits):
     assert_array_equal(model.rbms_[1].components_, stack.rbms_[1].components_)
 
 
+@pytest.mark.slow
 def test_the_couplings_of_an_ordered_lattice_are_recovered():
     rng, sites = np.random.default_rng(1), np.arange(36).reshape(6, 6)
     spins, parity = rng.choice([-1, 1], (3000, 6, 6)), np.indices((6, 6)).sum(axis=0) % 2

@@ -115,6 +115,7 @@ def test_a_wild_target_changes_little(wine):
     assert wild > clean - 0.1
 
 
+@pytest.mark.slow
 def test_drawn_survey_answers_are_the_datas_values_in_its_proportions():
     rng = np.random.default_rng(0)
     traits = rng.normal(size=(1500, 5)).repeat(5, axis=1)
@@ -128,6 +129,7 @@ def test_drawn_survey_answers_are_the_datas_values_in_its_proportions():
     assert_allclose(*shares, atol=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize("unit", [1, 1e-4])
 def test_a_range_that_erases_the_rows_never_scores_best(binary, unit):
@@ -141,6 +143,7 @@ def test_a_range_that_erases_the_rows_never_scores_best(binary, unit):
     assert score(None) > max(score(unit * np.array(ends)) for ends in erasing)
 
 
+@pytest.mark.slow
 @settings(max_examples=12, deadline=None, derandomize=True, database=None)
 @given(
     kind=st.sampled_from(

@@ -20,6 +20,7 @@ torch = pytest.importorskip("torch")
 METHODS = ["transform", "predict_proba", "free_energy", "score_samples", "pseudo_likelihood"]
 
 
+@pytest.mark.slow
 @every_estimator
 def test_deterministic_methods_agree(kind, digits, torch_device):
     X, y = digits[0].astype(np.float32), digits[1]

@@ -54,6 +54,7 @@ def test_set_params_leaves_a_fitted_model_alone(kind, digits):
     np.testing.assert_equal(outputs(model, X), before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", DENSITIES)
 def test_scoring_changes_neither_the_hash_nor_later_scores(kind, digits):
     X = digits[0][:, :24]
@@ -66,6 +67,7 @@ def test_scoring_changes_neither_the_hash_nor_later_scores(kind, digits):
     assert model.score(X) == score and joblib.hash(model) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [DBNTransformer, DBMTransformer, DBNClassifier])
 @pytest.mark.parametrize("data", ["digits", "wine"])
 def test_a_clone_of_an_inner_rbm_trains_as_the_original_did(kind, data, request):

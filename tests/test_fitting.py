@@ -122,6 +122,7 @@ def test_rows_of_weight_zero_are_dropped_and_the_scale_of_weights_is_nothing(kin
     )
 
 
+@pytest.mark.slow
 @every_classifier
 def test_class_weight_moves_the_decision(kind):
     rng = np.random.default_rng(0)

@@ -65,6 +65,7 @@ def test_the_gradient_is_that_of_the_marginal_likelihood(device):
     assert_allclose(sampled, finite_differences(objective, truth), atol=0.015)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_distant_clusters_both_survive(seed):
     X, y = two_clusters(400, width=30)
@@ -74,6 +75,7 @@ def test_distant_clusters_both_survive(seed):
         assert_allclose(rebuilt[cluster].mean(), X[cluster].mean(), atol=0.1 * X.std())
 
 
+@pytest.mark.slow
 def test_gaps_do_not_shrink_the_variances():
     X, _ = two_clusters(2000)
     rbm = GaussianRBM(2, n_iter=40, random_state=0).fit(hide(X, 0.4))

@@ -86,6 +86,7 @@ def test_odd_data(kind, X):
     assert np.isfinite(model.transform(X)).all()
 
 
+@pytest.mark.slow
 @every_learner
 def test_units_do_not_matter(kind, wine, digits):
     for (X, y), other in [

@@ -41,6 +41,7 @@ def planted_clusters(n_rows, width, n_words):
     return (sparse.csr_array((np.ones(words.size), (rows, words.ravel())), (n_rows, width)) > 0), y
 
 
+@pytest.mark.slow
 def test_very_sparse_rows_give_useful_features():
     X, y = planted_clusters(600, 5000, 30)
     H = BernoulliRBM(32, random_state=0).fit(X[:400]).transform(X)

@@ -40,6 +40,7 @@ def test_a_call_that_cannot_fit_is_refused(kind, digits):
         model.log_partition(n_chains=10**10)
 
 
+@pytest.mark.slow
 def test_a_run_that_its_budget_cuts_short_says_so_and_owns_up_to_its_error(
     digits, monkeypatch, capsys
 ):

@@ -35,6 +35,7 @@ def close_figures():
 AS_REAL = dict.fromkeys([2, 3, 4, 5, 7], "real")
 
 
+@pytest.mark.slow
 @every_learner
 def test_every_model_can_be_drawn(kind, digits):
     model = small(kind).fit(*digits)

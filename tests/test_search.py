@@ -83,6 +83,7 @@ def test_a_path_adds_its_linear_function_and_comes_out_again(units, sizes):
             assert_allclose(*pair, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_few_collinear_spectra(seed):
     rng, channels = np.random.default_rng(seed), np.linspace(0, 1, 125)
@@ -112,6 +113,7 @@ def test_a_growing_seasonal_series_is_followed_beyond_its_training_years(seed):
     assert ours < 1.3 * ridge
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_rows, n_iter", [(300, "auto"), (3000, "auto"), (1000, 20)])
 def test_intervals_cover_nine_rows_in_ten_where_the_noise_grows(n_rows, n_iter, device):
     rng = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from skdbn import DBNClassifier, DBNRegressor, DiscriminativeRBMClassifier, Semi
 from .helpers import every_classifier, small
 
 
+@pytest.mark.slow
 @every_classifier
 @pytest.mark.parametrize(
     "names, marker, hide",

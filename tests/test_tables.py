@@ -200,6 +200,7 @@ def test_empty_rows_and_columns(kind):
         assert pd.notna(model.transform(rows)).all()
 
 
+@pytest.mark.slow
 def test_raw_penguins_are_classified():
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     assert cross_val_score(DBNClassifier(random_state=0), X, Y, cv=folds).mean() >= 0.97
