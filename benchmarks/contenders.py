@@ -48,6 +48,9 @@ def _torch_parameters(n_visible, n_hidden, device):
 
 
 def _rbms_model(n_visible, n_hidden, device):
+    import torch
+
+    torch.jit.script = lambda function: function  # rbms needs it, but PyTorch has removed it
     from rbms.bernoulli_bernoulli.classes import BBRBM
 
     return BBRBM(*_torch_parameters(n_visible, n_hidden, device))
@@ -56,9 +59,10 @@ def _rbms_model(n_visible, n_hidden, device):
 def rbms_rbm(X, y, device, n_hidden, batch_size, n_epochs):
     """Its own update, without its training script's file output at every step."""
     import torch
-    from rbms.training.pcd import fit_batch_pcd
 
     data, model = torch.from_numpy(X).to(device), _rbms_model(X.shape[1], n_hidden, device)
+    from rbms.training.pcd import fit_batch_pcd
+
     for tensor in model.parameters():
         tensor.grad = torch.zeros_like(tensor)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05, maximize=True)
@@ -241,6 +245,7 @@ def torch_ais(X, y, device, n_hidden, n_chains, n_steps):
 
 
 def rbms_ais(X, y, device, n_hidden, n_chains, n_steps):
+    model = _rbms_model(X.shape[1], n_hidden, device)
     from rbms.partition_function.ais import compute_partition_function_ais
 
-    compute_partition_function_ais(n_chains, n_steps + 1, _rbms_model(X.shape[1], n_hidden, device))
+    compute_partition_function_ais(n_chains, n_steps + 1, model)
