@@ -31,7 +31,8 @@ N_ROWS = 3000
 
 @pytest.fixture(scope="module")
 def cluster():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    """On free ports, since tests run side by side; None would still take port 8787."""
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **settings) as cluster:
         yield cluster
 
