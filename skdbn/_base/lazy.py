@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from .._data.chunks import delayed, is_dask_array
+from .._data.chunks import delayed, is_dask_matrix
 
 
 def lazy_for_dask[Method: Callable](method: Method) -> Method:
@@ -15,11 +15,7 @@ def lazy_for_dask[Method: Callable](method: Method) -> Method:
 
     @wraps(method)
     def answer(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if (
-            arguments
-            or options
-            or not (is_dask_array(X) and X.ndim == 2 and X.dtype.kind in "biuf")
-        ):
+        if arguments or options or not is_dask_matrix(X):
             return method(self, X, *arguments, **options)
         meta = method(self, np.zeros((1, X.shape[1]), X.dtype))[:0]  # errors show at once
         rows = X.rechunk({1: -1})

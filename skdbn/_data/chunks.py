@@ -13,9 +13,10 @@ from scipy.sparse import csr_array, issparse
 FEW_CELLS, _MOST_CELLS, _CLIENT_SHARE = 2**20, 2**24, 1 / 25
 
 
-def is_dask_array(X: Any) -> bool:
-    """Tell, without importing Dask."""
-    return "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)
+def is_dask_matrix(X: Any) -> bool:
+    """Tell, without importing Dask, whether `X` is a Dask array with rows of numbers."""
+    is_array = "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)
+    return is_array and X.ndim == 2 and X.dtype.kind in "biuf"
 
 
 def delayed(value: Any) -> Any:
@@ -42,7 +43,7 @@ def _any_graph_size() -> Any:
 
 def as_training_rows(X: Any) -> Any:
     """Return a large Dask array of numbers as `Chunks`, and anything else as it is."""
-    if not (is_dask_array(X) and X.ndim == 2 and X.dtype.kind in "biuf") or X.size <= FEW_CELLS:
+    if not is_dask_matrix(X) or X.size <= FEW_CELLS:
         return X
     array = _kept(X.rechunk({1: -1}))
     if np.isnan(array.shape[0]):
@@ -164,10 +165,11 @@ class Chunks:
 
         `function_for` gets those rows' places among `positions`, and their numbers in the chunk.
         """
-        tasks = []
-        for chunk, places in self.groups(positions).items():
-            function = function_for(places, positions[places] - self._edges[chunk])
-            tasks.append(delayed(partial(_on_readable, function))(self._chunks[chunk]))
+        (numbers, places), chunks = self.select(positions)
+        tasks = [
+            delayed(partial(_on_readable, function_for(own_places, own_numbers)))(chunk)
+            for own_places, own_numbers, chunk in zip(places, numbers, chunks, strict=True)
+        ]
         return list(compute(*tasks))
 
     def __getitem__(self, positions: np.ndarray | slice) -> np.ndarray:
