@@ -201,6 +201,17 @@ def test_results_for_a_dask_array_are_lazy(kind, method):
     compare(lazy.compute(), expected, **{} if expected.dtype.kind == "U" else {"atol": 1e-5})
 
 
+@pytest.mark.parametrize("shape", [(), (2,)])
+def test_the_deviations_of_a_dask_array_are_lazy(shape):
+    X, y = prototypes()
+    model = quick(DBNRegressor, n_iter=1).fit(X, np.multiply.outer(y, np.ones(shape)))
+    rows = da.from_array(X, chunks=((2000, 0, 1000), 10))
+    with dask.config.set(scheduler=lambda *_, **__: pytest.fail("computed")):
+        lazy = model.predict(rows, return_std=False), *model.predict(rows, return_std=True)
+    expected = model.predict(X), *model.predict(X, return_std=True)
+    assert_allclose(dask.compute(*lazy), expected, atol=1e-5)
+
+
 def test_a_grid_search_on_a_dask_cluster(client, digits):
     def search():
         return GridSearchCV(small(DBNClassifier), {"n_iter": [1, 20]}, cv=2, n_jobs=2).fit(*digits)

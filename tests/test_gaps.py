@@ -216,6 +216,16 @@ def test_the_conventions_are_simple_imputers(keep, container, wine):
     assert (filled[guessed] > 1).all()
 
 
+@pytest.mark.parametrize("container", [list, pd.Series, lambda row: dict(enumerate(row))])
+def test_samples_are_drawn_where_given_holds_the_marker_of_gaps(wine, container):
+    imputer = small(RBMImputer, missing_values=-1).fit(wine[0][:, :3])
+    marked, blank = (container([13, gap, 2]) for gap in (-1, np.nan))
+    drawn, expected = (imputer.sample(5, given=row, random_state=0) for row in (marked, blank))
+    assert_array_equal(drawn, expected)
+    with pytest.raises(ValueError, match="init has missing values"):
+        imputer.sample(init=marked)
+
+
 @pytest.mark.filterwarnings("ignore:Column 'island' holds mostly")
 def test_observed_cells_come_back_untouched():
     table = PENGUINS.assign(

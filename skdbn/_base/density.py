@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from .._core.inference.partition import LogPartition
 from .._data.codec import Codec
 from .._data.dataset import dense, has_gaps
-from .._data.frames import as_table, columns_of, has_objects, is_frame, named_cells
+from .._data.frames import as_table, columns_of, has_objects, is_frame, named_cells, with_gaps_at
 from .._data.rarity import read_for_scores
 from .._data.table import refuse_unknown
 from .._fitting.run import draw_seed
@@ -57,13 +57,14 @@ def sample_request(
     n_steps: int | str,
     n_temperatures: int | str = "auto",
     labels: np.ndarray | None = None,
+    gap_marker: Any = None,
 ) -> SampleRequest:
     """Check the arguments of `sample`, and give each array a row for every sample."""
     (integer(1) | AUTO).check("n_steps", n_steps)
     (integer(1) | AUTO).check("n_temperatures", n_temperatures)
     codec = estimator.model_.codec
     rows = {"given": given, "init": init}
-    arrays = {k: _some_rows(v, k, codec) for k, v in rows.items() if v is not None}
+    arrays = {k: _some_rows(v, k, codec, gap_marker) for k, v in rows.items() if v is not None}
     if "init" in arrays and has_gaps(arrays["init"]):
         raise ValueError("init has missing values. To draw those, pass the rows as given.")
     if labels is not None:
@@ -79,12 +80,13 @@ def sample_request(
     return SampleRequest(n_samples, seed, given, init, labels, n_steps, n_temperatures)
 
 
-def _some_rows(rows: Any, name: str, codec: Codec) -> np.ndarray:
+def _some_rows(rows: Any, name: str, codec: Codec, gap_marker: Any) -> np.ndarray:
     """Check rows that may also come as one vector, or as some columns by their names."""
     columns = codec.columns
     if (named := named_cells(rows)) is not None and (columns.frame or not is_frame(rows)):
         rows = _in_order(named, columns.names, name)
     rows = np.atleast_2d(dense(as_table(np.asarray(rows) if is_frame(rows) else rows)))
+    rows = with_gaps_at(rows, gap_marker)
     if rows.shape[1] != columns.n_features:
         raise ValueError(f"{name} has {rows.shape[1]} columns, not {columns.n_features}.")
     if columns.table or has_objects(rows):
@@ -110,6 +112,11 @@ def _in_order(cells: dict[Any, np.ndarray], names: Sequence, argument: str) -> n
 
 class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
     """A machine over the inputs alone."""
+
+    @property
+    def _gap_marker(self) -> Any:
+        """The value that stands for a missing cell, beside NaN."""
+        return None
 
     def _density(self) -> Density:
         return Density(self.model_, self._annealing())
@@ -229,5 +236,7 @@ class DensityEstimator[Model: MachineModel](MachineEstimator[Model]):
             A DataFrame if the model was fitted on one.
         """
         seed = self._seed(random_state)
-        request = sample_request(self, seed, n_samples, given, init, n_steps, n_temperatures)
+        request = sample_request(
+            self, seed, n_samples, given, init, n_steps, n_temperatures, gap_marker=self._gap_marker
+        )
         return self._density().sample(request)

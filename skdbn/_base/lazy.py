@@ -14,9 +14,9 @@ def lazy_for_dask[Method: Callable](method: Method) -> Method:
     """Let a method that has one result for each row run on each chunk, where that lies."""
 
     @wraps(method)
-    def answer(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        if arguments or options or not is_dask_matrix(X):
-            return method(self, X, *arguments, **options)
+    def answer(self: Any, X: Any) -> Any:
+        if not is_dask_matrix(X):
+            return method(self, X)
         meta = method(self, np.zeros((1, X.shape[1]), X.dtype))[:0]  # errors show at once
         rows = X.rechunk({1: -1})
         return rows.map_blocks(
@@ -26,7 +26,8 @@ def lazy_for_dask[Method: Callable](method: Method) -> Method:
             meta.shape,
             meta.dtype,
             chunks=(rows.chunks[0], *meta.shape[1:]),
-            drop_axis=[] if meta.ndim == 2 else 1,
+            drop_axis=1,
+            new_axis=[*range(1, meta.ndim)],
             meta=meta,
         )
 

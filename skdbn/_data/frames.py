@@ -14,7 +14,7 @@ from narwhals.dependencies import is_into_dataframe, is_pandas_like_series
 from scipy.sparse import issparse
 
 from .chunks import Chunks
-from .dataset import precision
+from .dataset import dense, precision
 
 _NUMBERS = Real, Decimal, np.bool_
 _TIMES = datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64
@@ -132,8 +132,11 @@ def _column(name: Any, values: np.ndarray, missing: np.ndarray, dtype: dict[str,
 
 
 def with_gaps_at(X: Any, marker: Any) -> Any:
-    """Return a data frame or a dense array with a gap wherever it holds the `marker`."""
-    if not is_frame(X):
+    """Return the table with a gap wherever it holds the `marker`."""
+    X = as_table(X)
+    if not np.isscalar(marker) or marker != marker:  # None, NA and NaN are gaps already
+        return X
+    if not is_frame(X := dense(X)):
         return as_table(np.ma.array(X, mask=marker == X))
     frame, masked = nw.from_native(X), []
     for series, column in zip(frame.iter_columns(), columns_of(X), strict=True):

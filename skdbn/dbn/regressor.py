@@ -113,7 +113,6 @@ class DBNRegressor(RegressorMixin, Net):
         states = targets.codec.training_states
         return replace(data, train=train, validation=validation, target_states=states), targets
 
-    @lazy_for_dask
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
         """Return the targets, in the units and the shape in which they were given.
 
@@ -130,14 +129,24 @@ class DBNRegressor(RegressorMixin, Net):
             Only with `return_std`. It is fitted to the errors on held-out rows, such that
             ``y ± 1.645 * std`` holds 90 % of them; with a given `n_iter`, to those in training.
         """
+        if not return_std:
+            return self._means(X)
+        both = self._means_and_deviations(X)
+        return both[:, 0], both[:, 1]
+
+    @lazy_for_dask
+    def _means(self, X: ArrayLike) -> np.ndarray:
+        targets = self.model_.targets
+        assert targets is not None
+        return targets.undo(self._last_fields(X))
+
+    @lazy_for_dask
+    def _means_and_deviations(self, X: ArrayLike) -> np.ndarray:
         targets = (model := self.model_).targets
         assert targets is not None
-        if not return_std:
-            return targets.undo(self._last_fields(X))
         fields, deviations = model.fields_and_deviations(self._read(X), self.device)
-        return targets.undo(fields), (deviations * targets.codec.scaling.scale).reshape(
-            -1, *targets.shape
-        )
+        means, deviations = targets.undo(fields), deviations * targets.codec.scaling.scale
+        return np.stack([means, deviations.reshape(means.shape)], axis=1)
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return R² on the labeled rows.

@@ -24,7 +24,6 @@ from .._data.description import layout
 from .._data.frames import (
     Column,
     Frame,
-    as_table,
     build,
     columns_of,
     frame_of,
@@ -132,8 +131,8 @@ class RBMImputer(DensityEstimator[MachineModel]):
         is_rating = issparse(call.X) and np.array_equal(self.missing_values, 0)
         if isinstance(call.earlier, RatingsModel) or (is_rating and not call.earlier):
             return self._fit_ratings(call)
-        X_val = None if call.X_val is None else _with_gaps(call.X_val, self.missing_values)
-        call = replace(call, X=_with_gaps(call.X, self.missing_values), X_val=X_val)
+        X_val = None if call.X_val is None else with_gaps_at(call.X_val, self.missing_values)
+        call = replace(call, X=with_gaps_at(call.X, self.missing_values), X_val=X_val)
         data = self._data(call, Visible("mixed", self.column_types, finds_pixels=True))
         self._choose_output(data)
         # Over few columns, many strong random units would lead mean-field far from the data.
@@ -160,6 +159,10 @@ class RBMImputer(DensityEstimator[MachineModel]):
         marked = self.indicator_features_ if self.add_indicator else np.arange(0)
         self._output_ = self.missing_values, kept, marked
 
+    @property
+    def _gap_marker(self) -> Any:
+        return self._output_[0]
+
     def _store(self, model: MachineModel) -> MachineModel:
         self.column_types_, self.categories_, self.unit_columns_ = layout(model.codec)
         return super()._store(model)
@@ -185,7 +188,7 @@ class RBMImputer(DensityEstimator[MachineModel]):
             filled = model.filled(ratings, seed)
             marks = dense(known_ratings(ratings[:, marked])) == 0
             return np.hstack([filled, marks]) if len(marked) else filled
-        codes = self._read(X := _with_gaps(X, marker))
+        codes = self._read(X := with_gaps_at(X, marker))
         filled = self._density().filled(codes, seed)
         if len(kept) < self.n_features_in_:
             dropped = np.setdiff1d(self._input_names(), self._input_names()[kept]).tolist()
@@ -203,17 +206,19 @@ class RBMImputer(DensityEstimator[MachineModel]):
 
     def column_proba(self, X: ArrayLike, column: Any) -> np.ndarray:
         """Return the probabilities of one column's values; see :meth:`MixedRBM.column_proba`."""
-        return column_chances(self._density(), self._read(_with_gaps(X, self._output_[0])), column)
+        return column_chances(
+            self._density(), self._read(with_gaps_at(X, self._gap_marker)), column
+        )
 
     def score_samples(self, X: ArrayLike) -> np.ndarray:
         """Return the known cells' log-likelihood; see :meth:`MixedRBM.score_samples`."""
         self._check_fitted()
-        return super().score_samples(_with_gaps(X, self._output_[0]))
+        return super().score_samples(with_gaps_at(X, self._gap_marker))
 
     def encode(self, X: ArrayLike) -> np.ndarray:
         """Return what the weights multiply; see :meth:`MixedRBM.encode`."""
         self._check_fitted()
-        return super().encode(_with_gaps(X, self._output_[0]))
+        return super().encode(with_gaps_at(X, self._gap_marker))
 
     def _filled_table(self, X: Any, filled: np.ndarray, kept: Any, marked: Any) -> Any:
         """Put the filled cells among the user's own, which coding may have changed."""
@@ -251,12 +256,6 @@ class RBMImputer(DensityEstimator[MachineModel]):
         self._check_fitted()
         names, (_, kept, marked) = self._input_names(input_features), self._output_
         return np.array([*names[kept], *(f"missingindicator_{n}" for n in names[marked])], object)
-
-
-def _with_gaps(X: Any, marker: Any) -> Any:
-    """Return the table with the `marker` turned into gaps."""
-    is_gap_already = not np.isscalar(marker) or marker != marker
-    return as_table(X) if is_gap_already else with_gaps_at(dense(as_table(X)), marker)
 
 
 def _filled_column(column: Column, guesses: np.ndarray) -> tuple[np.ndarray, dict | None]:
