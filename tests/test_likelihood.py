@@ -259,3 +259,17 @@ def test_an_exact_value_takes_the_place_of_an_estimate_and_is_saved(wine):
 def test_a_classifier_refuses_to_draw_real_inputs_that_it_hardly_models(wine):
     with pytest.raises(ValueError, match="objective='generative'"):
         small(DiscriminativeRBMClassifier).fit(*wine).sample(1)
+
+
+@pytest.mark.parametrize("input_range", [None, (0, 1)])
+def test_a_pixel_that_is_lit_once_is_scored_like_the_other_grey_ones(input_range, digits):
+    X = digits[0] / 16
+    X[0, 0] = 3 / 255
+    rbm = small(BernoulliRBM, n_components=4, input_range=input_range).fit(X)
+    bits = X[:20].round()
+    fields = bits @ rbm.components_.T + rbm.intercept_hidden_
+    unnormalized = bits @ rbm.intercept_visible_ + np.logaddexp(0, fields).sum(axis=1)
+    hidden = binary_states(4)
+    fields = hidden @ rbm.components_ + rbm.intercept_visible_
+    log_z = logsumexp(hidden @ rbm.intercept_hidden_ + np.logaddexp(0, fields).sum(axis=1))
+    assert_allclose(rbm.score_samples(bits), unnormalized - log_z, rtol=1e-5)

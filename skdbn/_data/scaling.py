@@ -42,10 +42,12 @@ class Scaling:
         if len(set(low)) == len(set(high)) == 1:
             low, high = low[:1], high[:1]
         # Grey values have a density. Two values have probabilities, and pay only for a range
-        # that brings them closer together than 0 and 1.
+        # that brings them closer together than 0 and 1. Among grey columns, such a one is grey
+        # too: a pixel at the edge, or a rare word.
         spans, scale = profile.statistics.high - profile.statistics.low, high - low
         crowding = (scale / np.where(spans > 0, spans, np.inf)).clip(min=1)
-        ratios = np.where(profile.n_levels > 2, scale, crowding)
+        graded = profile.n_levels > 2
+        ratios = np.where(graded | (graded.any() & (crowding > 1)), scale, crowding)
         is_identity = input_range is None and len(low) == 1 and low == 0 and high == 1
         return cls(low, scale, not is_identity, np.log(np.where(ratios > 0, ratios, 1)))
 
