@@ -44,16 +44,8 @@ def error(model, labels_per_class=None):
         for digit in range(10):
             y[rng.permutation(np.flatnonzero(y == digit))[labels_per_class:]] = -1
 
-    def measure(model):
-        cost = fit(model, X, y)
-        return 100 * (1 - model.score(grey(mnist["X_test"]), mnist["y_test"])), cost
-
-    percent, cost = measure(model)
-    result = {"% error": percent, **cost}
-    if hasattr(model, "pretrainer") and not hasattr(model, "dbm_"):
-        result["% error without pretraining"] = measure(clone(model).set_params(pretrain_n_iter=0))[
-            0
-        ]
+    cost = fit(model, X, y)
+    result = {"% error": 100 * (1 - model.score(grey(mnist["X_test"]), mnist["y_test"])), **cost}
     if hasattr(model, "generative_rbms_"):
         judge = MLPClassifier(300, early_stopping=True, n_iter_no_change=2, random_state=0).fit(
             X, y
@@ -137,6 +129,8 @@ PAPERS = {
     "dbm-mnist": Paper(error, "0.95 (Salakhutdinov and Hinton 2009); 0.79 with dropout"),
     "rbm-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
     "autoencoder-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
+    "no-pretraining": Paper(partial(error, labels_per_class=100), "no figure"),
+    "no-pretraining-all-labels": Paper(error, "no figure"),
     "conv-mnist": Paper(under_an_svm, "see Lee, Grosse, Ranganath and Ng 2009"),
     "conv-fashion": Paper(beside_an_rbm, "no figure"),
     "autoencoder-30": Paper(reconstruction, "3.00 (Hinton and Salakhutdinov 2006)"),

@@ -125,6 +125,8 @@ RECIPES = {
     ),
     "rbm-pretraining": few_labels(None),
     "autoencoder-pretraining": few_labels(StackedAutoencoder()),
+    "no-pretraining": few_labels(None).set_params(pretrain_n_iter=0),
+    "no-pretraining-all-labels": DBNClassifier((500, 500), pretrain_n_iter=0),
     "conv-mnist": make_pipeline(
         ConvolutionalRBM(40, filter_size=9, sparsity_target=0.01),
         make_union(
