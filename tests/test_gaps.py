@@ -226,6 +226,13 @@ def test_samples_are_drawn_where_given_holds_the_marker_of_gaps(wine, container)
         imputer.sample(init=marked)
 
 
+def test_the_marker_of_gaps_can_stand_beside_na(wine):
+    imputer = small(RBMImputer, missing_values=-1).fit(wine[0][:, :3])
+    marked, blank = np.array([[13, -1, pd.NA]]), np.array([[13, np.nan, np.nan]])
+    assert_allclose(imputer.transform(marked).astype(float), imputer.transform(blank))
+    assert_array_equal(*(imputer.sample(given=row, random_state=0) for row in (marked, blank)))
+
+
 @pytest.mark.filterwarnings("ignore:Column 'island' holds mostly")
 def test_observed_cells_come_back_untouched():
     table = PENGUINS.assign(

@@ -137,15 +137,20 @@ def with_gaps_at(X: Any, marker: Any) -> Any:
     if not np.isscalar(marker) or marker != marker:  # None, NA and NaN are gaps already
         return X
     if not is_frame(X := dense(X)):
-        return as_table(np.ma.array(X, mask=marker == X))
+        return as_table(np.ma.array(X, mask=_holds(X, is_missing(X), marker)))
     frame, masked = nw.from_native(X), []
     for series, column in zip(frame.iter_columns(), columns_of(X), strict=True):
-        kept = np.ones(len(series), bool)
-        kept[~column.missing] = column.values[~column.missing] != marker
-        if not kept.all():
-            where = series.is_null().scatter(np.flatnonzero(~kept).tolist(), True)
+        if (marked := _holds(column.values, column.missing, marker)).any():
+            where = series.is_null().scatter(np.flatnonzero(marked).tolist(), True)
             masked.append(nw.when(~where).then(series).alias(series.name))
     return frame.with_columns(masked).to_native()
+
+
+def _holds(values: np.ndarray, missing: np.ndarray, marker: Any) -> np.ndarray:
+    """Compare only the known cells, since pandas' NA is neither equal nor unequal to anything."""
+    marked = np.zeros(values.shape, bool)
+    marked[~missing] = values[~missing] == marker
+    return marked
 
 
 def build(
