@@ -267,9 +267,8 @@ def test_a_pixel_that_is_lit_once_is_scored_like_the_other_grey_ones(input_range
     X[0, 0] = 3 / 255
     rbm = small(BernoulliRBM, n_components=4, input_range=input_range).fit(X)
     bits = X[:20].round()
-    fields = bits @ rbm.components_.T + rbm.intercept_hidden_
-    unnormalized = bits @ rbm.intercept_visible_ + np.logaddexp(0, fields).sum(axis=1)
-    hidden = binary_states(4)
+    unnormalized = log_marginal(*arrays_of(rbm), [bits])
+    hidden = binary_states(4)  # the helper for log Z would enumerate the 64 pixels
     fields = hidden @ rbm.components_ + rbm.intercept_visible_
     log_z = logsumexp(hidden @ rbm.intercept_hidden_ + np.logaddexp(0, fields).sum(axis=1))
     assert_allclose(rbm.score_samples(bits), unnormalized - log_z, rtol=1e-5)
